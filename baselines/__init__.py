@@ -1,0 +1,1 @@
+"""Reference networks that a new method is compared with."""

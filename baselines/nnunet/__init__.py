@@ -1,0 +1,1 @@
+"""Self-configuring U-Nets after the rules of nnU-Net (Isensee et al. 2021)."""

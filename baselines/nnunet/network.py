@@ -1,0 +1,61 @@
+"""The U-Net that a plan describes, in 2D or 3D, and its deeply supervised loss."""
+
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from baselines.nnunet.plan import Plan, Sizes
+from benchkit.training.losses import dice_and_cross_entropy_of
+from benchkit.training.sampling import Patches
+
+CONVOLUTION: dict[int, type] = {2: nn.Conv2d, 3: nn.Conv3d}
+TRANSPOSED: dict[int, type] = {2: nn.ConvTranspose2d, 3: nn.ConvTranspose3d}
+
+
+def stage(inputs: int, outputs: int, kernel: Sizes, stride: Sizes | int = 1) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for channels, step in ((inputs, stride), (outputs, 1)):
+        padding = [size // 2 for size in kernel]
+        layers += [
+            CONVOLUTION[len(kernel)](channels, outputs, kernel, step, padding, bias=False),
+            nn.GroupNorm(outputs, outputs),  # instance norm, through a faster kernel
+            nn.LeakyReLU(inplace=True),
+        ]
+    return nn.Sequential(*layers)
+
+
+class PlannedUNet(nn.Module):
+    """In training it returns logits at every decoder scale, finest first; otherwise only the finest."""
+
+    def __init__(self, plan: Plan, in_channels: int, classes: int) -> None:
+        super().__init__()
+        dimensions, widths = len(plan.patch), plan.channels
+        self.encoder = nn.ModuleList(map(stage, [in_channels, *widths], widths, plan.kernels, plan.strides))
+        rising = range(len(widths) - 2, -1, -1)
+        self.ups = nn.ModuleList(
+            TRANSPOSED[dimensions](widths[n + 1], widths[n], plan.strides[n + 1], plan.strides[n + 1])
+            for n in rising
+        )
+        self.decoder = nn.ModuleList(stage(2 * widths[n], widths[n], plan.kernels[n]) for n in rising)
+        self.heads = nn.ModuleList(CONVOLUTION[dimensions](widths[n], classes, 1) for n in rising)
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor | list[torch.Tensor]:
+        skips = [features := block(features) for block in self.encoder][:-1]
+        scales = []
+        for up, block in zip(self.ups, self.decoder, strict=True):
+            scales.append(features := block(torch.cat([up(features), skips.pop()], dim=1)))
+        if not self.training:
+            return self.heads[-1](features)
+        return [head(scale) for head, scale in zip(self.heads, scales, strict=True)][::-1]
+
+
+def deep_supervision(model: nn.Module, batch: Patches) -> torch.Tensor:
+    """Each scale counts half as much as the one above, and the coarsest not at all."""
+    outputs = model(batch.images)
+    pool = F.avg_pool2d if batch.targets.dim() == 4 else F.avg_pool3d
+    losses, targets = [], batch.targets
+    for level, logits in enumerate(outputs[:-1] or outputs):
+        if level:
+            targets = pool(targets, [a // b for a, b in zip(targets.shape[2:], logits.shape[2:], strict=True)])
+        losses.append(dice_and_cross_entropy_of(logits, targets) / 2**level)
+    return torch.stack(losses).sum() / (2 - 2 ** (1 - len(losses)))

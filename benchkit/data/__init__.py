@@ -1,0 +1,1 @@
+"""Scans, labels and datasets: reading, checking, splitting and finding duplicates."""

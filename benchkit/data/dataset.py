@@ -1,0 +1,129 @@
+"""Cases and datasets, as a reader lists them and as they are once checked."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from benchkit.data.align import on_grid
+from benchkit.data.io import read_scan
+from benchkit.data.labels import LabelMap, read_mask
+from benchkit.data.volume import Volume
+from benchkit.errors import InputError
+from benchkit.files import digest
+
+
+@dataclass(frozen=True)
+class CaseFiles:
+    """Where a case's files are, and how to read them."""
+
+    id: str
+    image: list[tuple[Path, int]]  # for each channel, a file and the channel within it
+    label: Path
+    patient: str = ""
+    site: str = ""
+    align: str | None = None
+    erratum: tuple[int, int] | None = None  # a mask that holds only the first value should hold the second
+    second_label: Path | None = None
+
+    def read(self) -> tuple[Volume, Volume, tuple[int, ...], list[str]]:
+        """The scan, its mask in the file's numbering, the mask's values, and what was done to it."""
+        problems = []
+        try:
+            scan = read_scan(self.image)
+        except InputError as error:
+            problems.append(str(error))
+        try:
+            mask, values = read_mask(self.label)
+        except InputError as error:
+            problems.append(str(error))
+        if problems:
+            raise InputError(" ".join(problems))
+        mask, resampled = on_grid(mask, scan, self.label, self.align)
+        repairs = ["label resampled to its scan's grid"] if resampled else []
+        if self.erratum and values == self.erratum[:1]:
+            wrong, right = self.erratum
+            mask, values = mask.with_array((mask.array > 0).astype("uint8") * right), (right,)
+            repairs.append(f"label {wrong} corrected to {right} (known erratum)")
+        return scan, mask, values, repairs
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What a reader found, before any volume is opened."""
+
+    name: str
+    cases: list[CaseFiles]
+    labels: LabelMap | None = None
+    channels: tuple[str, ...] = ("t2",)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Case:
+    """A checked case. Reading it again refuses files that have changed since."""
+
+    files: CaseFiles
+    labels: LabelMap
+    image_digest: str
+    label_digest: str  # in the file's own numbering
+    shape: tuple[int, ...]
+    spacing: tuple[float, ...]
+    gland_ml: float
+
+    @property
+    def id(self) -> str:
+        return self.files.id
+
+    @property
+    def site(self) -> str:
+        return self.files.site
+
+    @property
+    def digest(self) -> str:
+        return digest(self.image_digest, self.label_digest, str(self.labels))
+
+    def read_scan(self) -> Volume:
+        """The scan alone, (channel, z, y, x): the label file is not opened."""
+        return self._unchanged(read_scan(self.files.image), self.image_digest)
+
+    def read(self) -> tuple[Volume, Volume]:
+        """The scan, and its labels numbered by class."""
+        scan, mask, _, _ = self.files.read()
+        self._unchanged(scan, self.image_digest)
+        self._unchanged(mask, self.label_digest)
+        return scan, mask.with_array(self.labels.apply(mask.array))
+
+    def _unchanged(self, volume: Volume, expected: str) -> Volume:
+        if volume.digest() != expected:
+            raise InputError(f"Case {self.id} has changed since this job was planned. Run the command again.")
+        return volume
+
+
+@dataclass(frozen=True)
+class About:
+    """What a board says of a dataset. Holds no path and no case id of a private dataset."""
+
+    name: str
+    public: bool = False  # whether case ids may be published
+    synthetic: bool = False
+    origin: str = "local copy"
+    licence: str = ""
+    citation: str = ""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Dataset:
+    about: About
+    cases: tuple[Case, ...]
+    labels: LabelMap
+    channels: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.about.name
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(sorted(case.digest for case in self.cases))

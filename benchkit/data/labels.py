@@ -1,0 +1,140 @@
+"""What the numbers in a mask mean."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from benchkit.data.io import read_volume
+from benchkit.data.volume import Volume, bounding_box
+from benchkit.errors import InputError, some, unknown
+
+GLAND = ("gland",)
+ZONES = ("pz", "tz")
+UNNAMED = ("label1", "label2")
+NEAR_INTEGER = 0.02
+SYNONYMS = {
+    "background": ("background", "bg"),
+    "gland": ("gland", "prostate", "prostategland", "wholegland", "wg"),
+    "pz": ("pz", "peripheral", "peripheralzone"),
+    "tz": ("tz", "transition", "transitionzone", "transitionalzone", "cg", "centralgland"),
+    "label1": ("label1",),
+    "label2": ("label2",),
+}
+
+
+def structure_named(name: str) -> str | None:
+    plain = "".join(filter(str.isalnum, name.lower()))
+    return next((structure for structure, names in SYNONYMS.items() if plain in names), None)
+
+
+@dataclass(frozen=True)
+class LabelMap:
+    """File values for each class. Inside benchkit, class i of `classes` always has the value i + 1."""
+
+    classes: tuple[str, ...]
+    values: tuple[tuple[int, ...], ...]
+    background: tuple[int, ...] = ()
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """From `pz=1,tz=2+3,background=4`."""
+        declared: dict[str, tuple[int, ...]] = {}
+        for item in filter(str.strip, text.split(",")):
+            name, _, numbers = item.partition("=")
+            structure = structure_named(name)
+            if structure is None:
+                raise unknown("label name", name.strip(), ["gland", *ZONES, "background"])
+            if not all(n.strip().isdecimal() and int(n) <= 255 for n in numbers.split("+")):
+                raise InputError(f"Labels '{text}': write values from 0 to 255, as in pz=1,tz=2+3.")
+            declared[structure] = declared.get(structure, ()) + tuple(map(int, numbers.split("+")))
+        background = tuple(value for value in declared.pop("background", ()) if value)
+        classes = tuple(sorted(declared))
+        used = [0, *background, *(value for values in declared.values() for value in values)]
+        if len(used) != len(set(used)):
+            raise InputError(f"Labels '{text}' give one value two meanings; 0 is always background.")
+        if classes not in (GLAND, ZONES, UNNAMED):
+            raise InputError(f"Labels '{text}' must name either gland, or both pz and tz.")
+        return cls(classes, tuple(declared[name] for name in classes), background)
+
+    @classmethod
+    def infer(cls, value_sets: Iterable[Collection[int]]) -> Self:
+        """For masks that nobody described. Which zone is which is never guessed."""
+        if any(2 in values for values in value_sets):
+            return cls(UNNAMED, ((1,), (2,)))
+        return cls(GLAND, ((1, 255),))
+
+    def __str__(self) -> str:
+        parts = [*zip(self.classes, self.values, strict=True), ("background", self.background)]
+        return ",".join(f"{name}={'+'.join(map(str, values))}" for name, values in parts if values)
+
+    def covers(self, values: Collection[int]) -> bool:
+        return set(values) <= {*self.background, *(value for group in self.values for value in group)}
+
+    def check(self, values: Collection[int], path: Path, option: str = "--labels") -> None:
+        if not self.covers(values) or {1, 255} <= set(values) <= set(self.values[0]):
+            raise InputError(
+                f"{path} holds the values {some(sorted(values))}, but the labels are {self}. "
+                f"Declare every value with {option}, as in pz=1,tz=2+3,background=4."
+            )
+
+    def apply(self, array: np.ndarray) -> np.ndarray:
+        table = np.zeros(256, np.uint8)
+        for index, values in enumerate(self.values, 1):
+            table[list(values)] = index
+        mapped = np.zeros(array.shape, np.uint8)
+        if box := bounding_box(array):
+            mapped[box] = table[array[box]]
+        return mapped
+
+
+def is_binary(values: Collection[int]) -> bool:
+    return set(values) in ({1}, {255})
+
+
+def read_mask(path: Path) -> tuple[Volume, tuple[int, ...]]:
+    """A uint8 mask with the file's own numbering, and its non-zero values."""
+    volume = read_volume(path)
+    if len(volume.array) != 1:
+        raise InputError(f"{path} has {len(volume.array)} channels. Save one label map, not probabilities.")
+    array = volume.array[0]
+    box = bounding_box(array)
+    if box is None:
+        return volume.with_array(np.zeros(array.shape, np.uint8)), ()
+    inside = array[box]
+    if array.dtype != np.uint8:
+        rounded = np.rint(inside)
+        if not ((np.abs(inside - rounded) <= NEAR_INTEGER) & (rounded >= 0) & (rounded <= 255)).all():
+            values = some(f"{value:.3g}" for value in np.unique(np.round(inside, 2)))
+            raise InputError(
+                f"{path} holds the values {values}, which are not labels from 0 to 255. "
+                "If it is a probability map, threshold it first."
+            )
+        inside = rounded.astype(np.uint8)
+        array = np.zeros(array.shape, np.uint8)
+        array[box] = inside
+    present = [value for value in range(1, int(inside.max()) + 1) if (inside == value).any()]
+    return volume.with_array(array), tuple(present)
+
+
+def pz_in_front(labels: np.ndarray) -> bool | None:
+    """Whether class 1's centre lies anterior to class 2's; None unless both are present."""
+    inside = labels[bounding_box(labels) or np.s_[:0]]
+    rows = [(inside == value).sum(axis=(0, 2)) for value in (1, 2)]
+    if not all(counts.any() for counts in rows):
+        return None
+    first, second = (np.average(np.arange(len(counts)), weights=counts) for counts in rows)
+    return bool(first < second - 0.5)
+
+
+def swap_problems(in_front: Sequence[bool | None], labels: LabelMap, option: str = "--labels") -> list[str]:
+    judged = [verdict for verdict in in_front if verdict is not None]
+    if labels.classes != ZONES or 2 * sum(judged) <= len(judged):
+        return []
+    swapped = LabelMap(ZONES, labels.values[::-1], labels.background)
+    return [
+        f"the labels look swapped: PZ lies in front of TZ in {sum(judged)} of {len(judged)} masks. "
+        f"Try {option} {swapped}, and check that the headers give the true orientation."
+    ]

@@ -1,0 +1,1 @@
+"""One reader for each way that a dataset is laid out on disk."""

@@ -1,0 +1,82 @@
+"""Voxels with their geometry, always held in one orientation."""
+
+import hashlib
+import itertools
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """An array whose last three axes run to the head, the back and the patient's left: (z, y, x).
+
+    A scan has a leading channel axis; a label map has none. Files are brought to this orientation by
+    swapping and flipping axes, never by interpolation, so an oblique scan stays oblique.
+    """
+
+    array: np.ndarray
+    affine: np.ndarray  # 4×4, from an (x, y, z) index to LPS millimetres
+    stored_axes: tuple[int, ...] = (0, 1, 2)  # the file's axis behind each of x, y, z
+    stored_flips: tuple[bool, ...] = (False, False, False)
+
+    @classmethod
+    def from_stored(cls, array: np.ndarray, affine: np.ndarray) -> Self:
+        """From a file's own layout: `array[..., k, j, i]`, and the affine of (i, j, k)."""
+        cosines = np.abs(affine[:3, :3]) / np.linalg.norm(affine[:3, :3], axis=0)
+        axes = max(itertools.permutations(range(3)), key=lambda order: cosines[range(3), order].sum())
+        flips = tuple(bool(affine[world, axis] < 0) for world, axis in enumerate(axes))
+        array = np.moveaxis(array, [-1 - axis for axis in axes], [-1, -2, -3])
+        return cls(*_flipped(array, affine[:, [*axes, 3]], flips), axes, flips)
+
+    def stored(self) -> tuple[np.ndarray, np.ndarray]:
+        """The array and affine in the layout of the file that this volume came from."""
+        array, affine = _flipped(self.array, self.affine, self.stored_flips)
+        array = np.moveaxis(array, [-1, -2, -3], [-1 - axis for axis in self.stored_axes])
+        return array, affine[:, [*np.argsort(self.stored_axes), 3]]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape[-3:]
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        """Millimetres between voxels, in the array's (z, y, x) order."""
+        return tuple(np.linalg.norm(self.affine[:3, :3], axis=0)[::-1].tolist())
+
+    @property
+    def voxel_ml(self) -> float:
+        return float(np.prod(self.spacing)) / 1000
+
+    def with_array(self, array: np.ndarray) -> Self:
+        """Other values on the same grid."""
+        if array.shape[-3:] != self.shape:
+            raise ValueError(f"expected an array on the scan's grid {self.shape}, got {array.shape}")
+        return replace(self, array=array)
+
+    def digest(self) -> str:
+        """Of values and spacing, so that a change of format, orientation or origin keeps it."""
+        content = hashlib.sha256(np.ascontiguousarray(self.array).data)
+        content.update(repr((self.array.shape, [round(step, 4) for step in self.spacing])).encode())
+        return content.hexdigest()[:16]
+
+
+def _flipped(array: np.ndarray, affine: np.ndarray, flips: tuple[bool, ...]) -> tuple[np.ndarray, np.ndarray]:
+    affine = affine.copy()
+    for axis in np.flatnonzero(flips):
+        affine[:, 3] += affine[:, axis] * (array.shape[-1 - axis] - 1)
+        affine[:, axis] *= -1
+        array = np.flip(array, -1 - axis)
+    return array, affine
+
+
+def bounding_box(mask: np.ndarray) -> tuple[slice, ...] | None:
+    """The tightest box around the non-zero voxels of a 3D array, or None when there are none."""
+    slices = np.flatnonzero(mask.any(axis=(1, 2)) if mask.dtype.kind not in "ub" else mask.max(axis=(1, 2)))
+    if not slices.size:
+        return None
+    slab = mask[slices[0] : slices[-1] + 1]
+    plane = slab.any(axis=0) if mask.dtype.kind not in "ub" else slab.max(axis=0)
+    spans = (slices, np.flatnonzero(plane.any(axis=1)), np.flatnonzero(plane.any(axis=0)))
+    return tuple(slice(int(span[0]), int(span[-1]) + 1) for span in spans)

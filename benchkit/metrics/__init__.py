@@ -1,0 +1,1 @@
+"""The metric suite. Nothing here imports torch."""

@@ -1,0 +1,72 @@
+"""Weights and checkpoints, as safetensors files: loading one never runs code."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from benchkit.files import atomic, safe_name
+from benchkit.training.devices import place
+
+
+def weights_path(folder: Path, stage: str) -> Path:
+    return folder / f"{safe_name(stage)}.safetensors"
+
+
+def checkpoint_path(folder: Path, stage: str) -> Path:
+    return folder / f"{safe_name(stage)}.checkpoint.safetensors"
+
+
+def load_weights(network: nn.Module, folder: Path, stage: str, device: torch.device) -> nn.Module:
+    """The network with a finished stage's weights, ready to predict."""
+    network.load_state_dict(load_file(weights_path(folder, stage)))
+    return place(network, device).eval()
+
+
+def save(path: Path, tensors: dict[str, torch.Tensor], record: dict[str, Any]) -> None:
+    copies = {
+        name: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
+        for name, tensor in tensors.items()
+    }
+    with atomic(path) as scratch:
+        save_file(copies, scratch, {"record": json.dumps(record)})
+
+
+def read_record(path: Path) -> dict[str, Any] | None:
+    """What was saved beside the tensors, or None if the file is missing or truncated."""
+    try:
+        with safe_open(path, "pt") as file:
+            return json.loads(file.metadata()["record"])
+    except (FileNotFoundError, SafetensorError):
+        return None
+
+
+def save_checkpoint(
+    path: Path, network: nn.Module, optimiser: torch.optim.Optimizer, record: dict[str, Any]
+) -> None:
+    tensors = {f"network/{name}": tensor for name, tensor in network.state_dict().items()}
+    for index, state in optimiser.state_dict()["state"].items():
+        tensors |= {f"optimiser/{index}/{name}": value for name, value in state.items() if value is not None}
+    save(path, tensors, record)
+
+
+def restore_checkpoint(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+    parameters = optimiser.param_groups[0]["params"]
+    weights: dict[str, torch.Tensor] = {}
+    state: dict[int, dict[str, torch.Tensor]] = {}
+    for key, tensor in load_file(path).items():
+        owner, _, name = key.partition("/")
+        if owner == "network":
+            weights[name] = tensor
+            continue
+        index, name = name.split("/")
+        parameter = parameters[int(index)]
+        # Fused optimisers walk raw memory, so moments must be laid out like their parameter.
+        moment = torch.empty_like(parameter).copy_(tensor) if tensor.shape == parameter.shape else tensor
+        state.setdefault(int(index), {})[name] = moment
+    network.load_state_dict(weights)
+    optimiser.load_state_dict({"state": state, "param_groups": optimiser.state_dict()["param_groups"]})

@@ -1,0 +1,70 @@
+"""From a scan's own grid to a model's, and back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+from benchkit.data.dataset import Case
+from benchkit.data.volume import Volume
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Resamples the whole scan to a fixed spacing and standardises each channel by its own statistics."""
+
+    spacing: tuple[float | None, ...]  # (z, y, x) in millimetres; None keeps the scan's
+    clip_percent: float = 0.5  # of the brightest voxels, which an endorectal coil makes extreme
+
+    def shape(self, volume: Volume | Case) -> tuple[int, ...]:
+        return tuple(
+            max(1, round(size * own / (target or own)))
+            for size, own, target in zip(volume.shape, volume.spacing, self.spacing, strict=True)
+        )
+
+    def image(self, scan: Volume) -> torch.Tensor:
+        """(channel, z, y, x), float32."""
+        image = resize(torch.from_numpy(np.array(scan.array, np.float32, order="C")), self.shape(scan))
+        return standardise(image, self.clip_percent)
+
+    def example(self, case: Case) -> np.ndarray:
+        """A training case as one array: its image channels, then each structure's share of a voxel."""
+        scan, labels = case.read()
+        shares = resize(one_hot(labels.array, len(case.labels.classes)), self.shape(scan))
+        return torch.cat([self.image(scan), shares]).half().numpy()
+
+
+def standardise(image: torch.Tensor, clip_percent: float) -> torch.Tensor:
+    channels = []
+    for channel in image:
+        ceiling = float(np.percentile(channel.numpy(), 100 - clip_percent))
+        clipped = channel.clamp(max=ceiling) if ceiling > channel.min() else channel
+        channels.append((clipped - clipped.mean()) / clipped.std(correction=0).clamp(min=1e-20))
+    return torch.stack(channels)
+
+
+def one_hot(labels: np.ndarray, structures: int) -> torch.Tensor:
+    """A plane for each structure, and none for the background."""
+    return torch.from_numpy(np.stack([labels == value + 1 for value in range(structures)])).float()
+
+
+def resize(volume: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+    """Linear resampling of (channel, z, y, x) that keeps the volume's outer edges in place."""
+    if volume.shape[2:] != tuple(shape[1:]):
+        shrinks = any(new < old for new, old in zip(shape[1:], volume.shape[2:], strict=True))
+        volume = F.interpolate(volume, tuple(shape[1:]), mode="bilinear", antialias=shrinks)
+    if volume.shape[1] != shape[0]:
+        volume = F.interpolate(volume[None], tuple(shape), mode="trilinear")[0]
+    return volume
+
+
+def to_labels(probabilities: torch.Tensor, shape: Sequence[int]) -> np.ndarray:
+    """Class probabilities to a label map of `shape`.
+
+    The gland is decided first, then its zone: a plain argmax would cut holes where two zones meet.
+    """
+    probabilities = resize(probabilities, shape)
+    zones = probabilities[1:].max(dim=0).indices.to(torch.uint8) + 1
+    return (zones * (probabilities[0] < 0.5)).cpu().numpy()

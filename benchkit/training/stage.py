@@ -1,0 +1,57 @@
+"""What a method hands to the trainer, and one optimisation step of it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from benchkit.training.devices import autocast, place, reduced_precision
+
+WARM_UP_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    network: Callable[[], nn.Module]
+    batches: Callable[[np.random.Generator], Any]  # draws from its argument, or from torch
+    loss: Callable[[nn.Module, Any], torch.Tensor]
+    slices_per_batch: int
+    learning_rate: float = 4e-3
+    weight_decay: float = 0.01  # decoupled; zero gives plain Adam
+    budget: int | None = None  # the profile's, unless the stage is no segmenter
+
+
+class Optimisation:
+    """A stage's network and optimiser on a device."""
+
+    def __init__(self, stage: Stage, device: torch.device) -> None:
+        self.stage, self.device = stage, device
+        self.network = place(stage.network(), device).train()
+        self.optimiser = torch.optim.AdamW(
+            [parameter for parameter in self.network.parameters() if parameter.requires_grad],
+            stage.learning_rate,
+            weight_decay=stage.weight_decay,
+            fused=device.type in ("cpu", "cuda"),
+        )
+        self.scaler = torch.amp.GradScaler("cuda", enabled=reduced_precision(device) is torch.float16)
+
+    def step(self, batch: Any, learning_rate: float) -> torch.Tensor:
+        """Returns the loss on the device: reading it would make the host wait."""
+        self.optimiser.param_groups[0]["lr"] = learning_rate
+        self.optimiser.zero_grad()
+        with autocast(self.device):
+            loss = self.stage.loss(self.network, batch)
+        self.scaler.scale(loss).backward()
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        return loss.detach()
+
+
+def schedule(step: int, steps: int) -> float:
+    """The share of the peak learning rate at a step from 1: a linear rise, then a cosine fall."""
+    return min(1.0, step / (WARM_UP_SHARE * steps)) * (1 + math.cos(math.pi * (step - 1) / steps)) / 2

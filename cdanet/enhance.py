@@ -1,0 +1,38 @@
+"""The paper's slice preprocessing: normalisation, CLAHE and curvature-flow smoothing."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import SimpleITK as sitk
+import torch
+
+from benchkit.data.volume import Volume
+from benchkit.training.preprocessing import Preprocessing
+
+CLAHE_CLIP_LIMIT = 2.0
+CLAHE_TILES = (4, 4)
+FLOW_TIME_STEP = 0.125
+FLOW_ITERATIONS = 2
+
+
+def enhance(image: np.ndarray, visible: np.ndarray | None = None) -> np.ndarray:
+    """Enhance each slice of (channel, z, y, x). Pixels outside the (z, y, x) mask `visible` come out 0."""
+    visible = np.ones(image.shape[1:], bool) if visible is None else visible
+    clahe = cv2.createCLAHE(CLAHE_CLIP_LIMIT, CLAHE_TILES)
+    enhanced = np.zeros(image.shape, np.float32)
+    for channel, result in zip(image, enhanced, strict=True):
+        low, high = np.percentile(channel[visible], (0.5, 99.5))
+        grey = (np.clip((channel - low) / max(high - low, 1e-12), 0, 1) * 255).round().astype(np.uint8)
+        for index, plane in enumerate(grey * visible):
+            equalised = sitk.GetImageFromArray(clahe.apply(plane).astype(np.float32))
+            result[index] = sitk.GetArrayFromImage(sitk.CurvatureFlow(equalised, FLOW_TIME_STEP, FLOW_ITERATIONS))
+    return enhanced * visible / np.float32(64)  # about unit variance, with black at zero like the padding
+
+
+@dataclass(frozen=True)
+class EnhancedSlices(Preprocessing):
+    """Whole slices, for the rungs that have no detector."""
+
+    def image(self, scan: Volume) -> torch.Tensor:
+        return torch.from_numpy(enhance(super().image(scan).numpy()))

@@ -1,0 +1,113 @@
+"""Training and running the two stages."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import nn
+
+from benchkit.data.dataset import Case
+from benchkit.data.volume import Volume
+from benchkit.method import Prediction, Predictor, Task
+from benchkit.training.checkpoints import load_weights
+from benchkit.training.preprocessing import Preprocessing
+from benchkit.training.recipe import Recipe
+from benchkit.training.trainer import Trainer
+from cdanet import segmenter
+from cdanet.detector import IMAGENET_WEIGHTS, build_detector, detect, detection_loss
+from cdanet.roi import widened
+from cdanet.sequence import Boxes, Track, best_scoring, confident, correlate
+
+if TYPE_CHECKING:
+    from cdanet.cascade import CdaNet
+
+DETECTOR, SEGMENTER = "detector", "segmenter"
+ROI_VARIANTS = 6  # CLAHE and curvature flow run on the host, so jittered crops are made ahead
+MAX_GAP_MM = 12.0
+
+
+def detector_recipe(method: CdaNet, task: Task) -> Recipe:
+    profile = task.profile
+    preprocessing = Preprocessing((None, profile.pixel_mm, profile.pixel_mm))
+    patch = (max(profile.patch, 64),) * 2
+    rate = method.detector_learning_rate or (1e-3 if profile.pretrained else 4e-3)
+    return Recipe(preprocessing, patch, profile.batch, rate, weight_decay=0.0, loss=detection_loss)
+
+
+def fit(method: CdaNet, cases: Sequence[Case], trainer: Trainer) -> None:
+    task = trainer.task
+    if not trainer.finished(DETECTOR):
+        recipe = detector_recipe(method, task)
+        network = partial(build_detector, task, method.weights or IMAGENET_WEIGHTS)
+        stage = recipe.stage(DETECTOR, network, recipe.examples(cases, trainer), trainer)
+        trainer.train(replace(stage, budget=method.detector_slices(task.profile)))
+    if not trainer.finished(SEGMENTER):
+        examples = []
+        for case in (case for case in cases if case.gland_ml):
+            for variant in range(ROI_VARIANTS):
+                settings = (variant, task.profile.patch, method.margin_mm, _slices(method.beyond_mm, case))
+                key = ("cdanet roi", method.version, case.digest, settings)
+                examples.append(trainer.cached(key, partial(segmenter.training_example, case, *settings)))
+        recipe = replace(method.recipe(task), foreground=None)
+        trainer.train(recipe.stage(SEGMENTER, partial(method.network, task), examples, trainer))
+
+
+def load(method: CdaNet, folder: Path, device: torch.device) -> Predictor:
+    task = Task.load(folder)
+    preprocessing = detector_recipe(method, task).preprocessing
+    detector = load_weights(build_detector(task), folder, DETECTOR, device)
+    network = load_weights(method.network(task), folder, SEGMENTER, device)
+
+    def predict(scan: Volume) -> Prediction:
+        image = preprocessing.image(scan)
+        to_scan = np.array([*np.tile(np.divide(scan.shape, image.shape[1:])[:0:-1], 2), 1])
+        detections = [found * to_scan for found in detect(detector, image)]
+        return segment_detections(method, network, scan, detections, task.profile.patch)
+
+    return predict
+
+
+def segment_detections(
+    method: CdaNet, network: nn.Module, scan: Volume, detections: list[np.ndarray], side: int
+) -> Prediction:
+    candidates = confident(detections, method.threshold)
+    before = best_scoring(candidates)
+    track = Track(before)
+    if method.sequence:
+        gap, beyond = _slices(MAX_GAP_MM, scan), _slices(method.beyond_mm, scan)
+        track = correlate(candidates, scan.shape[0], method.degree, gap, beyond)
+    boxes = track.boxes or fallback_boxes(detections, scan.shape)
+    curves = {index: track.curves.box(index) for index in boxes} if track.curves else {}
+    details = {
+        "detections": [found.tolist() for found in detections],
+        "threshold": method.threshold,
+        "margin": widened({0: np.zeros(4)}, method.margin_mm, scan.spacing)[0].tolist(),
+        "before": _saved(before),
+        "after": _saved(boxes),
+        "curves": _saved(curves),
+        "multi_box_slices": sum(len(found) > 1 for found in candidates.values()),
+        "filled_slices": len(track.filled),
+        "fallback": not track.boxes,
+    }
+    return Prediction(segmenter.segment(network, scan, widened(boxes, method.margin_mm, scan.spacing), side), details)
+
+
+def fallback_boxes(detections: list[np.ndarray], shape: Sequence[int]) -> Boxes:
+    """With no confident box, every slice gets the best-scoring one, or else the image's central half."""
+    found = np.concatenate(detections)
+    box = found[found[:, 4].argmax(), :4] if len(found) else np.tile(shape[:0:-1], 2) * [0.25, 0.25, 0.75, 0.75]
+    return dict.fromkeys(range(shape[0]), box)
+
+
+def _slices(millimetres: float, scan: Volume | Case) -> int:
+    return round(millimetres / scan.spacing[0])
+
+
+def _saved(boxes: Boxes) -> dict[str, list[float]]:
+    return {str(index): box.tolist() for index, box in boxes.items()}
