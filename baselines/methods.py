@@ -100,9 +100,7 @@ class SmpMethod(SliceMethod):
         sizes = {}
         if self.architecture.lower() in ("unet", "unetplusplus"):
             sizes["decoder_channels"] = [max(16, task.profile.channels(c)) for c in (256, 128, 64, 32, 16)]
-        return smp.create_model(
-            self.architecture, self.encoder, weights, task.in_channels, task.classes, **sizes
-        )
+        return smp.create_model(self.architecture, self.encoder, weights, task.in_channels, task.classes, **sizes)
 
 
 FCN = FcnMethod()

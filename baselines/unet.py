@@ -92,8 +92,7 @@ class UNet(nn.Module):
         super().__init__()
         widths = [width * 2**level for level in range(LEVELS)]
         self.encoder = nn.ModuleList(
-            block(inputs, outputs, group_norm)
-            for inputs, outputs in zip([in_channels, *widths], widths, strict=False)
+            block(inputs, outputs, group_norm) for inputs, outputs in zip([in_channels, *widths], widths, strict=False)
         )
         self.pool = nn.MaxPool2d(2)
         self.dropout = nn.Dropout(dropout)

@@ -4,11 +4,14 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import platformdirs
 
 from benchkit.errors import InputError
 
@@ -61,6 +64,22 @@ def digest(*values: Any) -> str:
 def file_digest(path: Path, algorithm: str = "sha256") -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def user_cache() -> Path:
+    return Path(os.environ.get("BENCHKIT_CACHE") or platformdirs.user_cache_path("benchkit"))
+
+
+@contextmanager
+def atomic_folder(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder that becomes `folder`, which must be missing or empty, once it is whole."""
+    scratch = folder.absolute().with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:8]}")
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        scratch.replace(folder)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def safe_name(text: str) -> str:

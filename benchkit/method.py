@@ -94,9 +94,7 @@ class Method(ABC):
         """The method's own figures for a case. Runs after prediction, so it may see the labels."""
         return {}
 
-    def draw(
-        self, details: Mapping[str, Any], scan: Volume, prediction: Volume, reference: Volume
-    ) -> Figure | None:
+    def draw(self, details: Mapping[str, Any], scan: Volume, prediction: Volume, reference: Volume) -> Figure | None:
         """A picture of how a case was segmented. None leaves it to plain contours."""
         return None
 

@@ -17,7 +17,7 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 
 
 def say(message: str) -> None:
-    console.print(message)
+    console.print("".join(sign if sign.isprintable() or sign == "\n" else " " for sign in message))
 
 
 def bars() -> Progress:

@@ -35,7 +35,9 @@ def resnet(task: Task, weights: str | Path | None) -> nn.Module:
     name = weights if isinstance(weights, str) else "resnet50"
     network = timm.create_model(name, isinstance(weights, str), in_chans=task.in_channels, num_classes=0)
     if isinstance(weights, Path):
-        state = load_file(weights) if weights.suffix == ".safetensors" else torch.load(weights, "cpu", weights_only=True)
+        state = (
+            load_file(weights) if weights.suffix == ".safetensors" else torch.load(weights, "cpu", weights_only=True)
+        )
         state["conv1.weight"] = timm.models.adapt_input_conv(task.in_channels, state["conv1.weight"])
         network.load_state_dict({key: value for key, value in state.items() if not key.startswith("fc.")})
     return network

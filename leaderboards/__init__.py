@@ -1,0 +1,1 @@
+"""Per-case scores in; rankings, tables, plots and pages out. Imports nothing of benchkit."""

@@ -33,8 +33,7 @@ class PlannedUNet(nn.Module):
         self.encoder = nn.ModuleList(map(stage, [in_channels, *widths], widths, plan.kernels, plan.strides))
         rising = range(len(widths) - 2, -1, -1)
         self.ups = nn.ModuleList(
-            TRANSPOSED[dimensions](widths[n + 1], widths[n], plan.strides[n + 1], plan.strides[n + 1])
-            for n in rising
+            TRANSPOSED[dimensions](widths[n + 1], widths[n], plan.strides[n + 1], plan.strides[n + 1]) for n in rising
         )
         self.decoder = nn.ModuleList(stage(2 * widths[n], widths[n], plan.kernels[n]) for n in rising)
         self.heads = nn.ModuleList(CONVOLUTION[dimensions](widths[n], classes, 1) for n in rising)

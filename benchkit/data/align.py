@@ -37,9 +37,7 @@ def on_grid(mask: Volume, grid: Volume, path: Path, align: str | None) -> tuple[
         raise InputError(f"{path} does not overlap its reference in patient space. Is it the right file?")
     origin, spacing, direction = geometry_of(grid_affine)
     size = grid_array.shape[-3:][::-1]
-    moved = sitk.Resample(
-        to_itk(mask), size, sitk.Transform(), sitk.sitkNearestNeighbor, origin, spacing, direction
-    )
+    moved = sitk.Resample(to_itk(mask), size, sitk.Transform(), sitk.sitkNearestNeighbor, origin, spacing, direction)
     return Volume.from_stored(sitk.GetArrayFromImage(moved), grid_affine), True
 
 

@@ -1,7 +1,6 @@
 """Cases and datasets, as a reader lists them and as they are once checked."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 from benchkit.data.align import on_grid
@@ -51,12 +50,13 @@ class CaseFiles:
 class Listing:
     """What a reader found, before any volume is opened."""
 
-    name: str
     cases: list[CaseFiles]
     labels: LabelMap | None = None
     channels: tuple[str, ...] = ("t2",)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    name: str = ""
+    unclear_labels: str = ""  # why the dataset's own description cannot be used without --labels
 
 
 @dataclass(frozen=True)
@@ -119,11 +119,8 @@ class Dataset:
     cases: tuple[Case, ...]
     labels: LabelMap
     channels: tuple[str, ...]
+    path: str = ""  # of a dataset that was not given by name
 
     @property
     def name(self) -> str:
         return self.about.name
-
-    @cached_property
-    def digest(self) -> str:
-        return digest(sorted(case.digest for case in self.cases))

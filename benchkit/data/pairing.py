@@ -20,9 +20,7 @@ def volumes_in(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
     return [
-        path
-        for path in visible(folder)
-        if (any(map(is_dicom, visible(path))) if path.is_dir() else extension(path))
+        path for path in visible(folder) if (any(map(is_dicom, visible(path))) if path.is_dir() else extension(path))
     ]
 
 

@@ -10,7 +10,6 @@ from benchkit.data.labels import GLAND
 from benchkit.data.volume import bounding_box
 from benchkit.metrics.surfaces import surface_distances
 
-METRICS_VERSION = 1
 NSD_TOLERANCE_MM = 2.0
 ROUNDING_MM = 1e-6  # a spacing saved as float32 must not move a voxel across the tolerance
 OVERLAP_METRICS = ("dsc", "rvd", "arvd", "sa", "sensitivity", "ppv", "or", "ur")
@@ -55,8 +54,7 @@ def _cropped(*masks: np.ndarray) -> list[np.ndarray]:
     """To the joint box. Its edge counts as background, just as what lies beyond it is."""
     boxes = [box for mask in masks if (box := bounding_box(mask))] or [(slice(0, 1),) * 3]
     joint = tuple(
-        slice(min(span.start for span in spans), max(span.stop for span in spans))
-        for spans in zip(*boxes, strict=True)
+        slice(min(span.start for span in spans), max(span.stop for span in spans)) for spans in zip(*boxes, strict=True)
     )
     return [np.ascontiguousarray(mask[joint]) for mask in masks]
 

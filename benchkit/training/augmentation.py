@@ -73,8 +73,6 @@ def _uniform(shape: tuple[int, ...], device: torch.device) -> torch.Tensor:
     return torch.rand(shape, device=device) * 2 - 1
 
 
-def _smooth_field(
-    count: int, channels: int, nodes: int, size: tuple[int, ...], device: torch.device
-) -> torch.Tensor:
+def _smooth_field(count: int, channels: int, nodes: int, size: tuple[int, ...], device: torch.device) -> torch.Tensor:
     coarse = _uniform((count, channels, nodes, nodes), device)
     return F.interpolate(coarse, size, mode="bilinear", align_corners=True)

@@ -44,9 +44,7 @@ def sliding_window(
 
 
 @torch.inference_mode()
-def class_probabilities(
-    network: nn.Module, inputs: torch.Tensor, mirror_axes: tuple[int, ...] = ()
-) -> torch.Tensor:
+def class_probabilities(network: nn.Module, inputs: torch.Tensor, mirror_axes: tuple[int, ...] = ()) -> torch.Tensor:
     flips = [axes for n in range(len(mirror_axes) + 1) for axes in itertools.combinations(mirror_axes, n)]
     outputs = []
     for axes in flips:

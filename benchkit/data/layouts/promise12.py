@@ -17,24 +17,26 @@ CENTRES = {
 }
 
 
-def read(root: Path, training: bool = True) -> Listing:
+def read(roots: list[Path], training: bool = True) -> Listing:
     """The test set restarts its numbers at 00, so the centres hold for the training set alone."""
     images: dict[int, Path] = {}
     labels: dict[int, Path] = {}
     problems = []
-    for path in walk(root):
+    for root, path in ((top, found) for top in roots for found in walk(top)):
+        if training and "test" in str(path.relative_to(root)).lower():
+            continue
         if extension(path) and (name := re.fullmatch(r"case(\d+)(_segmentation)?", stem(path), re.I)):
             first = (labels if name[2] else images).setdefault(int(name[1]), path)
             if first != path:
                 problems.append(f"{first} and {path} claim the same case. Keep one.")
     if images and not labels:
-        raise InputError(f"{root} has scans but no masks, so nothing can be scored. Use `benchkit predict`.")
+        raise InputError(f"{roots[0]} has scans but no masks, so nothing can be scored. Use `benchkit predict`.")
     problems += [f"{images[n]} has no _segmentation file." for n in sorted(images.keys() - labels.keys())]
     problems += [f"{labels[n]} has no scan." for n in sorted(labels.keys() - images.keys())]
     centre_of = {number: centre for centre, numbers in CENTRES.items() for number in numbers if training}
     cases = [
-        CaseFiles(f"Case{n:02}", [(images[n], 0)], labels[n], f"Case{n:02}", centre_of.get(n, ""))
+        CaseFiles(f"Case{n:02}", [(images[n], 0)], labels[n], site=centre_of.get(n, ""))
         for n in sorted(images.keys() & labels.keys())
     ]
     notes = ["Centres are inferred from the scans and are not official."] if training else []
-    return Listing(root.name, cases, LabelMap.parse("gland=1"), problems=problems, notes=notes)
+    return Listing(cases, LabelMap.parse("gland=1"), problems=problems, notes=notes)

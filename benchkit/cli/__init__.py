@@ -1,0 +1,42 @@
+"""The command line. Each command is a thin call into the Python API, which it imports only when run."""
+
+import sys
+
+import typer
+
+from benchkit.cli import boards, data, models, running
+from benchkit.errors import InputError
+
+app = typer.Typer(
+    help="Benchmark prostate MRI segmentation under one splitter, one runner and one metric suite.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    running.run,
+    boards.leaderboard,
+    boards.score,
+    boards.submit,
+    models.predict,
+    boards.show,
+    models.models,
+    running.status,
+    running.sync,
+    running.ui,
+):
+    app.command()(command)
+app.add_typer(data.app, name="data")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exits with 0 when all is done, 1 when some jobs or cases failed, and 2 on bad input."""
+    try:
+        app(arguments, prog_name="benchkit")
+    except (InputError, OSError) as error:
+        message = "".join(sign if sign.isprintable() or sign == "\n" else " " for sign in str(error))
+        print(f"Error: {message}", file=sys.stderr)
+        mistake = isinstance(
+            error, InputError | FileNotFoundError | NotADirectoryError | IsADirectoryError | PermissionError
+        )
+        sys.exit(2 if mistake else 1)

@@ -1,0 +1,101 @@
+"""`leaderboard`, `score`, `submit` and `show`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import benchkit
+from benchkit.cli import options as shared
+from benchkit.cli.options import option
+from benchkit.cli.output import check_csv, finish, print_board, print_frame, save_csv, tell
+
+SUMMARY_METRICS = ["dsc", "hd95", "assd", "nsd", "arvd", "sensitivity", "ppv"]
+
+
+def leaderboard(
+    sources: Annotated[list[Path] | None, typer.Argument(help="Workspaces and published boards.")] = None,
+    out: Annotated[Path | None, option("DIR", "Write the page, tables, plots and per-case scores here.")] = None,
+    focus: Annotated[str | None, option("MODEL", "Compare every row with this one, not with the leader.")] = None,
+    with_images: Annotated[bool, typer.Option("--with-images", help="Add contours over patients' scans.")] = False,
+    note: Annotated[list[str] | None, option("TEXT", "A statement to head the board. May be repeated.")] = None,
+    workspace: shared.WorkspaceDir = None,
+) -> None:
+    """Rank what has been scored, and publish it."""
+    paths = [*(sources or []), *([workspace] if workspace else [])]
+    print_board(benchkit.leaderboard(*paths, out=out, focus=focus, with_images=with_images, notes=note or ()))
+    if out:
+        tell([f"Wrote {out / 'index.html'}, with its tables, plots and scores beside it."])
+
+
+def score(
+    predictions: Path,
+    references: Path,
+    labels: shared.Labels = None,
+    pred_labels: shared.PredLabels = None,
+    out: Annotated[Path | None, option("FILE.csv", "Write every score of every case.")] = None,
+    verify: Annotated[bool, typer.Option("--verify", help="Recompute with MedPy, and fail on any difference.")] = False,
+    align: shared.Align = None,
+) -> None:
+    """Score a folder of masks against a folder of references, or one file against another."""
+    check_csv(out)
+    scores = benchkit.score(predictions, references, labels=labels, pred_labels=pred_labels, align=align, verify=verify)
+    failures, notes = scores.attrs.pop("failures"), scores.attrs.pop("notes")
+    whole = scores[scores["region"] == "whole"]
+    means = whole.pivot_table("value", "structure", "metric", observed=True).reindex(columns=SUMMARY_METRICS)
+    dsc = whole[whole["metric"] == "dsc"].groupby("structure", observed=True)
+    counts = {"n": dsc["value"].count()}
+    counts |= {
+        status: dsc["status"].agg(lambda s, status=status: (s == status).sum())
+        for status in ("missed", "spurious", "no_prediction")
+    }
+    print_frame(means.reindex(counts["n"].index).assign(**counts).reset_index())
+    tell(notes)
+    save_csv(scores, out)
+    if verify and not failures:
+        tell(["MedPy agrees."])
+    finish(failures)
+
+
+def submit(
+    name: str,
+    predictions: Path,
+    dataset: shared.Dataset,
+    trained_on: Annotated[
+        str | None, option("NAME|PATH|TEXT", "Default: the dataset itself, by cross-validation.")
+    ] = None,
+    split: shared.Split = "kfold",
+    folds: Annotated[str | None, option("all|0,1", "Default: the folds that the folder has masks for.")] = None,
+    labels: shared.Labels = None,
+    pred_labels: shared.PredLabels = None,
+    align: shared.Align = None,
+    data_dir: shared.DataDir = None,
+    workspace: shared.WorkspaceDir = None,
+) -> None:
+    """Put another tool's masks on the board, marked as external."""
+    board, missing = benchkit.submit(
+        name,
+        predictions,
+        dataset,
+        trained_on=trained_on,
+        split=split,
+        folds=folds,
+        labels=labels,
+        pred_labels=pred_labels,
+        align=align,
+        data_dir=data_dir,
+        workspace=workspace,
+    )
+    print_board(board)
+    finish([f"{case} has no prediction." for case in missing])
+
+
+def show(
+    run: Path,
+    case: str,
+    out: Annotated[Path, option("FILE.png", "Also .pdf, .svg or .jpg.")],
+    model: shared.Plugin = None,
+) -> None:
+    """Draw one of a run's test cases against its reference; for cdanet, every stage."""
+    benchkit.show(run, case, out, model=model)
+    tell([f"Wrote {out}."])

@@ -1,0 +1,72 @@
+"""Printing results. Tables go to standard output, and everything else to standard error."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from benchkit.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from rich.console import Console
+
+    from leaderboards.board import Board
+
+PIPED_WIDTH = 170
+
+
+def console() -> Console:
+    from rich.console import Console
+
+    terminal = Console(markup=False, highlight=False, emoji=False)
+    if not terminal.is_terminal:
+        terminal.width = PIPED_WIDTH
+    return terminal
+
+
+def print_frame(frame: pd.DataFrame, digits: int = 3) -> None:
+    from leaderboards.sheets import Cell, Sheet, number
+    from leaderboards.text import grid
+
+    rows = [
+        [number(cell, f".{digits}f") if isinstance(cell, float) else Cell(str(cell)) for cell in row]
+        for row in frame.itertuples(index=False)
+    ]
+    console().print(grid(Sheet("", [str(name).replace("_", " ") for name in frame.columns], rows)))
+
+
+def print_board(board: Board) -> None:
+    from leaderboards import text
+
+    text.print_board(board, console())
+
+
+def check_csv(path: Path | None) -> None:
+    """Before the work, and so that a slip cannot overwrite a mask."""
+    if path is not None and (path.suffix.lower() != ".csv" or path.is_dir()):
+        raise InputError(f"--out {path} must be a file whose name ends in .csv.")
+
+
+def save_csv(frame: pd.DataFrame, path: Path | None) -> None:
+    from leaderboards.export import write_csv
+
+    if path is not None:
+        write_csv(frame, path)
+        tell([f"Wrote {path}."])
+
+
+def tell(lines: Iterable[str]) -> None:
+    from benchkit.progress import say
+
+    for line in lines:
+        say(line)
+
+
+def finish(failures: list[str]) -> None:
+    tell(f"Failed: {failure}" for failure in failures)
+    if failures:
+        raise typer.Exit(1)

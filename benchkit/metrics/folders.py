@@ -1,0 +1,132 @@
+"""Scoring two folders of masks, or two files."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from benchkit.data.align import check_alignment
+from benchkit.data.io import stem
+from benchkit.data.labels import GLAND, UNNAMED, ZONES, LabelMap, is_binary, pz_in_front, read_mask
+from benchkit.data.pairing import case_name, folded, match, volumes_in
+from benchkit.errors import InputError, raise_problems, some
+from benchkit.metrics import verify
+from benchkit.metrics.predictions import MaskFacts, numbered, problems_with, read_prediction, settle
+from benchkit.metrics.suite import Score, score_case
+from benchkit.metrics.table import score_table
+from benchkit.progress import in_parallel
+
+
+@dataclass(frozen=True)
+class ScoreReport:
+    scores: pd.DataFrame
+    failures: list[str]  # cases with no prediction, and differences from MedPy
+    notes: list[str]
+
+
+@dataclass
+class _Pair:
+    reference: MaskFacts
+    prediction: MaskFacts | None = None
+    scores: list[Score] = field(default_factory=list)
+    differences: list[str] = field(default_factory=list)
+
+
+def score_paths(
+    predictions: Path, references: Path, labels: str | None, pred_labels: str | None, align: str | None, check: bool
+) -> ScoreReport:
+    check_alignment(align)
+    if check:
+        verify.require_medpy()
+    declared, pred_declared = (LabelMap.parse(text) if text else None for text in (labels, pred_labels))
+    files, notes = _pair_files(predictions, references)
+    work = partial(_score_pair, labels=declared, pred_labels=pred_declared or declared, align=align, check=check)
+    outcomes = dict(zip(files, list(in_parallel(work, list(files.values()), "Scoring")), strict=True))
+    pairs = {case: pair for case, pair in outcomes.items() if isinstance(pair, _Pair)}
+
+    reference_map = declared or LabelMap.infer(pair.reference.values for pair in pairs.values())
+    predicted = [pair.prediction for pair in pairs.values() if pair.prediction]
+    classes, problems = settle(predicted, pred_declared, reference_map)
+    problems += problems_with([pair.reference for pair in pairs.values()], reference_map, "--labels")
+    filled = [pair.reference.values for pair in pairs.values() if pair.reference.values]
+    if reference_map.classes != GLAND and len(filled) > 1 and all(map(is_binary, filled)):
+        problems.append("the references are all binary, so they have no zones. Give only --pred-labels.")
+    raise_problems("Scoring", [str(error) for error in outcomes.values() if isinstance(error, InputError)] + problems)
+
+    if resampled := [mask.path.name for mask in predicted if mask.resampled]:
+        notes.append(f"{len(resampled)} predictions were resampled to their reference's grid: {some(resampled)}.")
+    if classes != reference_map.classes:
+        notes.append("The predictions do not have the references' zones, so only the gland is scored.")
+    elif classes == UNNAMED:
+        notes.append("Labels 1 and 2 are scored as label1 and label2. Name them with --labels, as in pz=1,tz=2.")
+    failures = [f"{case} has no prediction." for case, pair in pairs.items() if not pair.prediction]
+    failures += [f"{case}: {text}." for case, pair in pairs.items() for text in pair.differences]
+    unscored = [Score(name, "whole", "no_prediction", {}) for name in dict.fromkeys([*GLAND, *classes])]
+    kept = {
+        case: [score for score in pair.scores if score.structure in (*GLAND, *classes)] or unscored
+        for case, pair in pairs.items()
+    }
+    return ScoreReport(score_table(kept), failures, notes)
+
+
+def _pair_files(predictions: Path, references: Path) -> tuple[dict[str, tuple[Path | None, Path]], list[str]]:
+    for path in (predictions, references):
+        if not path.exists():
+            raise InputError(f"{path} does not exist.")
+    if predictions.is_file() and references.is_file():
+        return {case_name(references): (predictions, references)}, []
+    if predictions.is_file() or references.is_file():
+        raise InputError("Give two folders or two files, not one of each.")
+    masks, candidates = _without_scans(volumes_in(references)), volumes_in(predictions)
+    if not masks:
+        raise InputError(f"{references} holds no NIfTI, MetaImage or NRRD files.")
+    cases = {case_name(path): path for path in masks}
+    counts = Counter(folded(case_name(path)) for path in masks)
+    paired, problems = match(cases, _without_scans(candidates))
+    problems += [f"case {name} has {n} candidates in {references}. Keep one." for name, n in counts.items() if n > 1]
+    raise_problems("Pairing", problems)
+    if not paired:
+        raise InputError(f"No file in {predictions} is named like a reference, such as {masks[0].name}.")
+    extra = [path.name for path in candidates if path not in set(paired.values())]
+    notes = [f"Predictions with no reference are not scored: {some(extra)}."] if extra else []
+    return {case: (paired.get(case), path) for case, path in cases.items()}, notes
+
+
+def _without_scans(paths: Sequence[Path]) -> list[Path]:
+    """PROMISE12 keeps `Case00` beside `Case00_segmentation`. The first is a scan if it is no mask."""
+    labelled = {folded(case_name(path)) for path in paths if case_name(path) != stem(path)}
+    return [path for path in paths if folded(stem(path)) not in labelled or _is_mask(path)]
+
+
+def _is_mask(path: Path) -> bool:
+    try:
+        return len(read_mask(path)[1]) < 32
+    except InputError:
+        return False
+
+
+def _score_pair(
+    files: tuple[Path | None, Path],
+    labels: LabelMap | None,
+    pred_labels: LabelMap | None,
+    align: str | None,
+    check: bool,
+) -> _Pair | InputError:
+    """Reads each file once. Zones are scored on the chance that they count, and dropped later if not."""
+    try:
+        mask, values = read_mask(files[1])
+        reference = numbered(mask, values, labels)
+        classes = labels.classes if labels else UNNAMED
+        pair = _Pair(MaskFacts(files[1], values, pz_in_front(reference) if classes == ZONES else None))
+        if files[0] is None:
+            return pair
+        prediction, pair.prediction = read_prediction(files[0], mask, pred_labels, align)
+    except InputError as error:
+        return InputError(str(error))  # without the traceback, whose frames hold the volumes
+    pair.scores = score_case(prediction, reference, mask.spacing, classes)
+    if check:
+        pair.differences = verify.differences(pair.scores, prediction, reference, mask.spacing)
+    return pair

@@ -1,0 +1,69 @@
+"""Masks from another tool, whose numbering is known only once the whole folder has been seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from benchkit.data.align import on_grid
+from benchkit.data.labels import GLAND, ZONES, LabelMap, is_binary, pz_in_front, read_mask, swap_problems
+from benchkit.data.volume import Volume
+from benchkit.errors import InputError
+from benchkit.metrics.suite import shared_classes
+
+OPTION = "--pred-labels"
+EITHER_ZONE = LabelMap.infer([(1, 2)])
+
+
+@dataclass(frozen=True)
+class MaskFacts:
+    path: Path
+    values: tuple[int, ...]
+    pz_in_front: bool | None
+    resampled: bool = False
+
+
+def numbered(mask: Volume, values: Sequence[int], labels: LabelMap | None) -> np.ndarray:
+    """By class, as far as one file shows it. `settle` refuses the files that this has had to guess at."""
+    labels = labels or EITHER_ZONE
+    if not labels.covers(values):
+        return (mask.array > 0).astype(np.uint8)
+    unchanged = all(labels.values[value - 1 : value] == ((value,),) for value in values)
+    return mask.array if unchanged else labels.apply(mask.array)
+
+
+def read_prediction(
+    path: Path, reference: Volume, labels: LabelMap | None, align: str | None
+) -> tuple[np.ndarray, MaskFacts]:
+    mask, values = read_mask(path)
+    mask, resampled = on_grid(mask, reference, path, align)
+    array = numbered(mask, values, labels)
+    zoned = labels is not None and labels.classes == ZONES
+    return array, MaskFacts(path, values, pz_in_front(array) if zoned else None, resampled)
+
+
+def problems_with(masks: Sequence[MaskFacts], labels: LabelMap, option: str) -> list[str]:
+    problems = swap_problems([mask.pz_in_front for mask in masks], labels, option)
+    for mask in masks:
+        try:
+            labels.check(mask.values, mask.path, option)
+        except InputError as error:
+            problems.append(str(error))
+    return problems
+
+
+def settle(
+    predictions: Sequence[MaskFacts], declared: LabelMap | None, reference: LabelMap
+) -> tuple[tuple[str, ...], list[str]]:
+    """The classes that can be scored, and what is wrong with the predictions' values.
+
+    Undeclared predictions are numbered like the references, unless all are binary: then they are glands.
+    """
+    filled = [mask.values for mask in predictions if mask.values]
+    if declared is None and filled and all(map(is_binary, filled)):
+        return GLAND, []
+    labels = declared or reference
+    if declared is None and reference.classes == GLAND and not all(map(reference.covers, filled)):
+        labels = EITHER_ZONE
+    return shared_classes(labels.classes, reference.classes), problems_with(predictions, labels, OPTION)

@@ -1,0 +1,142 @@
+"""Finding methods: by entry point, as `file.py:NAME`, or as `package.module:NAME`."""
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any
+
+from benchkit.errors import InputError, unknown
+from benchkit.files import digest, user_cache, write_text
+from benchkit.method import Method
+from benchkit.plugins.model import Model
+from benchkit.plugins.sources import OWN_PACKAGES, source_digest, source_files
+from benchkit.slices import from_network
+
+GROUP = "benchkit.models"
+
+
+class BrokenPlugin(InputError):
+    """A plugin exists but cannot be imported."""
+
+
+def installed() -> dict[str, EntryPoint]:
+    """Built-in models come first, and no plugin can take one's name."""
+    points = sorted(entry_points(group=GROUP), key=lambda point: (not _is_built_in(point.module), point.name))
+    found: dict[str, EntryPoint] = {}
+    for point in points:
+        found.setdefault(point.name, point)
+    return found
+
+
+def find_model(spec: str) -> Model:
+    points = installed()
+    if spec.lower() in points and spec not in points:
+        spec = spec.lower()
+    if spec in points:
+        name, target, attribute = spec, points[spec].module, points[spec].attr
+    elif ":" in spec or spec.endswith(".py"):
+        target, _, attribute = spec.rpartition(":")
+        if not target or not attribute.isidentifier():
+            raise InputError(f"Say which class or factory of '{spec}' to use, as in my_net.py:MyNet.")
+        name = attribute
+        if target.endswith(".py"):
+            target = str(Path(target).expanduser().absolute())
+            spec = f"{target}:{attribute}"
+            if not Path(target).is_file():
+                raise InputError(f"{target} does not exist.")
+    else:
+        raise unknown("model", spec, points)
+    try:
+        module, source = _import(target)
+        method = as_method(getattr(module, attribute))
+    except (Exception, SystemExit) as error:
+        raise BrokenPlugin(f"Model {name} cannot be loaded from {target}: {type(error).__name__}: {error}") from error
+    return Model(name, spec, method, source, method)
+
+
+def select_models(specs: Sequence[str], settings: Mapping[str, Any]) -> tuple[list[Model], list[str]]:
+    """The models with their `MODEL.OPTION` settings, and a message for each plugin that is broken."""
+    models: dict[str, Model] = {}
+    broken: dict[str, str] = {}
+    for spec in (name for typed in specs for name in (installed() if typed == "all" else [typed])):
+        try:
+            model = find_model(spec)
+        except BrokenPlugin as error:
+            broken[spec.rpartition(":")[2]] = str(error)
+            continue
+        if models.setdefault(model.name, model).spec != model.spec:
+            raise InputError(f"Two models are called {model.name}. Rename one.")
+    if not models:
+        raise InputError("\n".join(broken.values()) or "Name at least one model, or all.")
+    chosen: dict[str, dict[str, Any]] = {name: {} for name in (*models, *broken)}
+    for key, value in settings.items():
+        name, _, option = key.rpartition(".")
+        if name not in chosen:
+            raise InputError(f"--set {key}: {unknown('model', name, models)} Write --set MODEL.OPTION=VALUE.")
+        chosen[name][option] = value
+    return [model.configured(chosen[name]) for name, model in models.items()], list(broken.values())
+
+
+def as_method(plugin: Any) -> Method:
+    if isinstance(plugin, Method):
+        return plugin
+    if isinstance(plugin, type) and issubclass(plugin, Method):
+        return plugin()
+    if not callable(plugin) or hasattr(plugin, "_parameters"):
+        raise TypeError("it must be a Method, or a network class or factory that takes (in_channels, classes)")
+    return from_network(plugin)
+
+
+def remember(model: Model) -> None:
+    """Record that this user has asked for this code, so that `predict` may import it for a stored run."""
+    if model.spec not in installed():
+        write_text(_trust_file(model.spec), model.spec)
+
+
+def is_trusted(spec: str) -> bool:
+    return spec in installed() or _trust_file(spec).exists()
+
+
+def _trust_file(spec: str) -> Path:
+    return user_cache() / "plugins" / digest(spec)
+
+
+def _is_built_in(module: str) -> bool:
+    return module.partition(".")[0] in OWN_PACKAGES
+
+
+def _import(target: str) -> tuple[Any, str]:
+    """The module, and the digest of its source."""
+    if _is_built_in(target) and not target.endswith(".py"):
+        return importlib.import_module(target), ""
+    file = Path(target) if target.endswith(".py") else None
+    name = f"benchkit_plugin_{digest(target)}" if file else target
+    folder = str(file.parent if file else Path.cwd())
+    if folder not in sys.path:
+        sys.path.append(folder)  # last, so that a stray file there shadows no library
+    importlib.invalidate_caches()
+    files = source_files(name, file)
+    source = source_digest(files)
+    if getattr(sys.modules.get(name), "__benchkit_source__", source) != source:
+        for stale in files:  # edited since an earlier call in this process
+            sys.modules.pop(stale, None)
+    for path in files.values():
+        # Bytecode is matched by size and whole seconds, so it can outlive a quick edit.
+        with suppress(OSError):
+            Path(importlib.util.cache_from_source(str(path))).unlink()
+    if file and name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, file)
+        assert spec is not None and spec.loader is not None
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    module = importlib.import_module(name)
+    vars(module)["__benchkit_source__"] = source
+    return module, source

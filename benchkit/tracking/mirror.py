@@ -1,0 +1,149 @@
+"""Bringing MLflow up to date with the workspace. Doing it twice changes nothing."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from benchkit.files import digest
+from benchkit.progress import say
+from benchkit.runs.entries import StoredEntry, current_entries, entries_of
+from benchkit.runs.status import state_of
+from benchkit.runs.workspace import RunFolder, Workspace
+from benchkit.tracking.store import STATE_TAG, Store, key_name
+from benchkit.training.history import read_history
+from leaderboards.export import csv_text, scores_frame
+from leaderboards.metrics import METRICS
+from leaderboards.records import Record
+from leaderboards.tables import Row, Table, build_tables
+
+LIVE_SECONDS = 10.0
+SUMMARY = "row-"
+STATUS = {"running": "RUNNING", "done": "FINISHED", "failed": "FAILED", "waiting": "KILLED"}
+
+Point = tuple[str, float, int]
+
+
+class Mirror:
+    """MLflow never stops a run: after an error, live updates pause until the final sync."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.updated = 0.0
+        self.paused = False
+
+    def watch(self, runs: Sequence[RunFolder]) -> None:
+        if runs and not self.paused and time.monotonic() - self.updated > LIVE_SECONDS:
+            self.paused = not self._attempt(runs)
+            self.updated = time.monotonic()
+
+    def sync(self) -> bool:
+        return self._attempt(None)
+
+    def _attempt(self, only: Sequence[RunFolder] | None) -> bool:
+        try:
+            with self.workspace.lock("mlflow"):
+                store = Store(self.workspace.root, self.workspace.id)
+                existing = store.runs()
+                # A job that has ended since the last look gets its scores without waiting for the others.
+                live = {key for key, run in existing.items() if run.info.status == "RUNNING"}
+                runs = [run for run in self.workspace.runs() if only is None or run in only or _id(run) in live]
+                current = current_entries(self.workspace) if only is None else list(entries_of(runs))
+                records = {stored.name + _id(stored.run): stored.record() for stored in current}
+                by_run = defaultdict(list)
+                for stored in current:
+                    by_run[stored.run].append(stored)
+                for run in runs:
+                    if run.log.exists():
+                        own = by_run[run] or list(entries_of([run]))
+                        scored = [records.get(stored.name + _id(run)) or stored.record() for stored in own]
+                        _mirror_job(store, existing.get(_id(run)), run, own, scored)
+                if only is None:
+                    on_board = [r for r in records.values() if r.entry.conditions.split != "validation"]
+                    _mirror_rows(store, existing, build_tables(on_board))
+        except Exception as error:  # MLflow, requests and SQLAlchemy each raise their own kinds
+            say(f"MLflow is not up to date ({str(error)[:160]}). No result is lost; `benchkit sync` catches up.")
+            return False
+        return True
+
+
+def _id(run: RunFolder) -> str:
+    return digest(run.path.parts[-3:])
+
+
+def _mirror_job(store: Store, found: Any, run: RunFolder, entries: list[StoredEntry], records: list[Record]) -> None:
+    status, history = STATUS[state_of(run, entries)[0]], read_history(run.history)
+    state = digest(status, len(history), [(r.entry.config, r.entry.cost, len(r.scores)) for r in records])
+    if found and found.data.tags.get(STATE_TAG) == state:
+        return
+    about = run.description()
+    method, profile = about["method"], about["task"]["profile"]
+    name = f"{method['name']} {about['train_set']} {run.path.name}"
+    found = found or store.create("jobs", _id(run), name)
+    params = {key: about[key] for key in ("train_set", "fold", "seed", "validation", "key")} | method["options"]
+    params |= {
+        "model": method["name"],
+        "version": method["version"],
+        "profile": profile["name"],
+        "budget": profile["budget"],
+    }
+    points = [
+        (key_name(point["stage"], curve), point[curve], point["step"])
+        for point in history
+        if point["slices"] > found.data.metrics.get(key_name(point["stage"], "slices"), 0)
+        for curve in ("loss", "learning_rate", "slices")
+    ]
+    for stored, record in zip(entries, records, strict=True):
+        if len(record.scores):
+            means = record.scores.groupby(["structure", "region", "metric"], observed=True)["value"].mean().dropna()
+            points += [(key_name(stored.evaluation, *key), value, 0) for key, value in means.items()]
+            store.attach(found, f"scores/{key_name(stored.evaluation)}.csv", csv_text(scores_frame([record])))
+    points += [(key, value, 0) for record in records[:1] for key, value in record.entry.cost.items()]
+    store.log(found, params, _changed(found, points))
+    store.close(found, status, state)
+
+
+def _mirror_rows(store: Store, existing: dict[str, Any], tables: list[Table]) -> None:
+    """An experiment for each table, so that sorting a column compares only what may be compared."""
+    shown = set()
+    for table in tables:
+        for row in table.ranked:
+            identifier = SUMMARY + digest(table.id, row.name, row.entry.config)
+            shown.add(identifier)
+            points = list(_summary(table, row))
+            found, state = existing.get(identifier), digest(points)
+            if found and found.data.tags.get(STATE_TAG) == state:
+                continue
+            found = found or store.create(f"{table.title} [{table.id}]", identifier, row.name)
+            conditions = table.conditions
+            params = {
+                "model": row.name,
+                "config": row.entry.config,
+                "kind": row.entry.kind,
+                "folds": ",".join(table.folds),
+            }
+            params |= {
+                "train_set": conditions.train.name,
+                "test_set": conditions.test.name,
+                "profile": conditions.profile,
+            }
+            store.log(found, row.entry.options | params, _changed(found, points))
+            store.attach(found, "scores.csv", csv_text(scores_frame(row.records)))
+            store.close(found, "FINISHED", state)
+    for identifier, found in existing.items():
+        if identifier.startswith(SUMMARY) and identifier not in shown:
+            store.delete(found)
+
+
+def _summary(table: Table, row: Row) -> Iterator[Point]:
+    """Headline figures have bare names, such as `dsc`, so that they are easy to find among the columns."""
+    for (structure, region, metric), value in table.means.loc[row.name].dropna().items():
+        headline = (structure, region) == ("gland", "whole") and metric in METRICS
+        yield key_name(metric) if headline else key_name(structure, region, metric), float(value), 0
+    yield "rank", table.ranked.index(row) + 1, 0
+    yield "patients", len(table.patients), 0
+    yield from ((key, value, 0) for key, value in row.cost.items())
+
+
+def _changed(found: Any, points: list[Point]) -> list[Point]:
+    return [point for point in points if point[2] or found.data.metrics.get(point[0]) != point[1]]

@@ -1,0 +1,145 @@
+"""The board's plots, as matplotlib figures."""
+
+import io
+from collections.abc import Iterator
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+
+from leaderboards.ranking import Ranking
+from leaderboards.sheets import place_name
+from leaderboards.statistics import ALPHA
+from leaderboards.tables import HEADLINE
+from leaderboards.text import plain
+
+STYLE = {
+    "font.size": 9,
+    "text.parse_math": False,  # a $ in a name is a dollar sign
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "svg.hashsalt": "leaderboards",
+    "pdf.fonttype": 42,
+}
+BLUE, ORANGE, GREY = "#2a6fb0", "#d9822b", "#e6e8eb"
+MAX_ANNOTATED = 16
+MAX_DOTS = 3000
+
+
+def style() -> mpl.rc_context:  # type: ignore[valid-type]
+    return mpl.rc_context(STYLE)  # type: ignore[arg-type]
+
+
+def encode(figure: Figure, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    undated = {"Date": None, "Creator": None, "Type": None, "Format": None} if kind == "svg" else {"CreationDate": None}
+    figure.savefig(buffer, format=kind, metadata=undated, dpi=150, bbox_inches="tight")
+    return buffer.getvalue()
+
+
+def table_plots(ranking: Ranking) -> Iterator[tuple[str, str, Figure]]:
+    """A name, a caption and a figure for each plot that the table has data for."""
+    if HEADLINE[:2] not in ranking.views:
+        return
+    yield ("cases", "Whole-gland DSC of each patient, with the mean and its 95% interval", distributions(ranking))
+    if len(ranking.table.ranked) > 1:
+        caption = "Paired Wilcoxon tests of whole-gland DSC, Holm-corrected over all pairs. Blue: the row is better; orange: worse"
+        yield "significance", caption, significance(ranking)
+    if any(row.cost for row in ranking.table.ranked):
+        yield "cost", "Whole-gland DSC against the cost of one fit", cost(ranking)
+
+
+def distributions(ranking: Ranking) -> Figure:
+    dsc = ranking.dsc(*HEADLINE[:2])
+    figure = Figure(figsize=(5.5, 0.7 + 0.3 * len(dsc)))
+    axes = figure.subplots()
+    heights = np.arange(len(dsc))[:, None] + np.random.RandomState(0).uniform(-0.25, 0.25, dsc.shape[1])
+    crowded = dsc.size > MAX_DOTS
+    axes.scatter(
+        dsc.to_numpy(), heights, s=4 if crowded else 14, color=BLUE, alpha=0.45, linewidths=0, rasterized=crowded
+    )
+    summary = ranking.summary.loc[[(name, *HEADLINE) for name in dsc.index]]
+    axes.hlines(range(len(dsc)), summary["low"], summary["high"], color="black", linewidth=1.2)
+    axes.plot(summary["mean"], range(len(dsc)), "D", color="black", markersize=4)
+    axes.set_yticks(range(len(dsc)), _labels(dsc.index))
+    axes.set(xlabel="DSC", ylim=(len(dsc) - 0.4, -0.6))
+    axes.grid(axis="x", color=GREY)
+    axes.set_axisbelow(True)
+    return figure
+
+
+def significance(ranking: Ranking) -> Figure:
+    matrix = ranking.comparison(*HEADLINE[:2]).matrix
+    order = np.arange(len(matrix))
+    verdict = np.where(matrix.isna(), np.nan, np.sign(order - order[:, None]) * (matrix < ALPHA))
+    figure, axes = _grid(matrix, min(0.42, 9 / len(matrix)))
+    axes.pcolormesh(verdict, cmap=ListedColormap([ORANGE, GREY, BLUE]), vmin=-1, vmax=1, edgecolors="white")
+    if len(matrix) <= MAX_ANNOTATED:
+        for (row, column), p in np.ndenumerate(matrix.to_numpy()):
+            if row != column:
+                colour = "white" if p < ALPHA else "black"
+                axes.text(
+                    column + 0.5,
+                    row + 0.5,
+                    "<.01" if p < 0.01 else f"{p:.2f}",
+                    ha="center",
+                    va="center",
+                    color=colour,
+                    size=7,
+                )
+    return figure
+
+
+def cost(ranking: Ranking) -> Figure:
+    rows = [row for row in ranking.table.ranked if row.cost]
+    figure = Figure(figsize=(7.5, 3.2))
+    panels = figure.subplots(1, 2, sharey=True)
+    measures = (("train_seconds", 60, "Training (min)"), ("parameters", 1e6, "Parameters (millions)"))
+    for axes, (key, unit, label) in zip(panels, measures, strict=True):
+        for number, row in enumerate(rows):
+            point = (row.cost[key] / unit, ranking.table.means[row.name, *HEADLINE])
+            axes.plot(*point, "osD^v"[number // 10 % 5], color=f"C{number % 10}", label=_labels([row.name])[0])
+        axes.set(xlabel=label, xlim=(0, None))
+        axes.grid(color=GREY)
+    panels[0].set_ylabel("DSC")
+    lines = panels[1].get_lines()
+    names = [str(line.get_label()) for line in lines]
+    panels[1].legend(lines, names, loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False, ncols=1 + len(rows) // 18)
+    return figure
+
+
+def heat_map(frame: pd.DataFrame) -> Figure | None:
+    """Gland DSC by model and training set against test set and site."""
+    lines = frame[frame["structure"] == "gland"]
+    if lines["in_domain"].all():
+        return None
+    setting = lines["setting"] if lines["setting"].nunique() > 1 else ""
+    lines = lines.assign(
+        place=lines.apply(place_name, axis=1), fit=(lines["model"] + " | " + lines["train_set"] + " " + setting)
+    )
+    dsc, seen = (lines.pivot_table(value, "fit", "place") for value in ("dsc", "seen"))
+    figure, axes = _grid(dsc, 0.55)
+    low = min(float(dsc.min(axis=None)), 0.8)
+    axes.pcolormesh(dsc, cmap="Blues", vmin=low, vmax=1, edgecolors="white")
+    for (row, column), value in np.ndenumerate(dsc.to_numpy()):
+        if not np.isnan(value):
+            colour = "white" if value > (low + 1) / 2 else "black"
+            text = f"{value:.2f}{'†' * bool(seen.iloc[row, column])}"
+            axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=8)
+    return figure
+
+
+def _grid(frame: pd.DataFrame, cell_inches: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(cell_inches * frame.shape[1], min(cell_inches, 0.36) * frame.shape[0]))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, frame.shape[1]), ylim=(frame.shape[0], 0), frame_on=False)
+    axes.set_xticks(np.arange(frame.shape[1]) + 0.5, _labels(frame.columns), rotation=45, ha="right")
+    axes.set_yticks(np.arange(frame.shape[0]) + 0.5, _labels(frame.index))
+    axes.tick_params(length=0)
+    return figure, axes
+
+
+def _labels(names: "pd.Index | list[str]") -> list[str]:
+    return [plain(str(name))[:70] for name in names]
