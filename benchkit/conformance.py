@@ -1,6 +1,5 @@
 """The checks that every method must pass, built-in or not."""
 
-import shutil
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -41,7 +40,7 @@ def check_method(plugin: Any) -> pd.DataFrame:
     with tempfile.TemporaryDirectory() as scratch:
         _check_repeatable(method, train[:3], task, Path(scratch))
         folder = _fit(method, train, task, Path(scratch), "learning")
-        return _check_learning(method, shutil.move(folder, Path(scratch) / "moved"), test, task)
+        return _check_learning(method, folder.rename(Path(scratch) / "moved"), test, task)
 
 
 def _expect(condition: Any, duty: str) -> None:

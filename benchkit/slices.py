@@ -25,7 +25,7 @@ STAGE = "segmenter"
 class SliceMethod(Method):
     """A 2D network under the common preprocessing, augmentation, loss and optimiser."""
 
-    learning_rate: float = 4e-3
+    learning_rate: float = 3e-3
     batch: int | None = None  # the profile's, unless set
 
     def __post_init__(self) -> None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 class LadderMethod(SliceMethod):
     citation = "Lu et al. 2020, doi:10.3390/app10196678"
 
+    learning_rate: float = 4e-3  # of Adam; the paper gives 0.1
     residual: bool = True
     attention: bool = True
 
@@ -41,6 +42,7 @@ class LadderMethod(SliceMethod):
             common,
             preprocessing=EnhancedSlices(common.preprocessing.spacing),
             augmentation=Augmentation(rotation_degrees=10, zoom=1.15, elastic=0.03, noise=0.2),
+            foreground=0.5,
             loss=dice,
             weight_decay=0.0,
         )

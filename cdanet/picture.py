@@ -26,7 +26,7 @@ def draw_stages(details: Mapping[str, Any], scan: Volume, prediction: Volume, re
     slices = sorted({min(boxes), *key_slices(reference).values(), max(boxes)})
 
     figure = Figure(figsize=(max(11, 2.3 * len(slices)), 10), layout="constrained")
-    images, plots = figure.subfigures(2, 1, height_ratios=(3, 1.1))
+    images, plots = figure.subfigures(2, 1, squeeze=False, height_ratios=(3, 1.1)).ravel()
     grid = images.subplots(3, len(slices), squeeze=False)
     for (raw, cropped, final), index in zip(grid.T, slices, strict=True):
         show_slice(raw, scan, index)

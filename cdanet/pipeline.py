@@ -37,7 +37,9 @@ def detector_recipe(method: CdaNet, task: Task) -> Recipe:
     preprocessing = Preprocessing((None, profile.pixel_mm, profile.pixel_mm))
     patch = (max(profile.patch, 64),) * 2
     rate = method.detector_learning_rate or (1e-3 if profile.pretrained else 4e-3)
-    return Recipe(preprocessing, patch, profile.batch, rate, weight_decay=0.0, loss=detection_loss)
+    return Recipe(
+        preprocessing, patch, method.batch or profile.batch, rate, weight_decay=0.0, foreground=0.5, loss=detection_loss
+    )
 
 
 def fit(method: CdaNet, cases: Sequence[Case], trainer: Trainer) -> None:

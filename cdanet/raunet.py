@@ -61,7 +61,7 @@ class RAUNet(nn.Module):
         self.decoder = nn.ModuleList(ConvBlock(2 * width, width, residual) for width in rising)
         self.head = nn.Conv2d(BASE_CHANNELS, classes, 1)
         # Dice alone gives the background almost no gradient, so it starts as the likely class.
-        self.head.bias.data = torch.tensor([2.0] + [0.0] * (classes - 1))
+        self.head.bias = nn.Parameter(torch.tensor([2.0] + [0.0] * (classes - 1)))
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         skips: list[torch.Tensor] = []

@@ -52,7 +52,7 @@ class Roi:
         visible = np.zeros((len(slices), *shape[1:]), bool)
         for plane, index in zip(visible, slices, strict=True):
             plane[whole_pixels(boxes[index], shape)] = True
-        (union,) = reference_boxes(visible.any(axis=0, keepdims=True)).values()
+        (union,) = reference_boxes(visible.max(axis=0, keepdims=True)).values()
         pixel = np.array(spacing[:0:-1])
         extent = union[2:] - union[:2]
         size = np.maximum(np.rint((extent * pixel).max() / pixel), extent)

@@ -46,7 +46,7 @@ def table_plots(ranking: Ranking) -> Iterator[tuple[str, str, Figure]]:
         return
     yield ("cases", "Whole-gland DSC of each patient, with the mean and its 95% interval", distributions(ranking))
     if len(ranking.table.ranked) > 1:
-        caption = "Paired Wilcoxon tests of whole-gland DSC, Holm-corrected over all pairs. Blue: the row is better; orange: worse"
+        caption = "p-values for whole-gland DSC, corrected over all pairs. Blue: the row is better; orange: worse"
         yield "significance", caption, significance(ranking)
     if any(row.cost for row in ranking.table.ranked):
         yield "cost", "Whole-gland DSC against the cost of one fit", cost(ranking)

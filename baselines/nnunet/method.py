@@ -24,8 +24,8 @@ STAGE = "segmenter"
 LIMITS = {
     ("quick", 2): Limits(memory=0.0012, width=8, finest_mm=2.5, max_batch=12),
     ("quick", 3): Limits(memory=0.0012, width=8, finest_mm=2.5, max_batch=2),
-    ("cpu", 2): Limits(memory=0.03, width=16, finest_mm=1.4, max_batch=8),
-    ("cpu", 3): Limits(memory=0.03, width=16, finest_mm=1.4, max_batch=2),
+    ("cpu", 2): Limits(memory=0.022, width=16, finest_mm=1.4, max_batch=8),
+    ("cpu", 3): Limits(memory=0.04, width=16, finest_mm=2.0, max_batch=2),
 }
 
 
@@ -35,6 +35,7 @@ class NnUNetStyle(Method):
 
     dimensions: int = 2
     learning_rate: float = 4e-3
+    muon: bool = True  # under AdamW alone, instance-normed networks learn too slowly for these budgets
     mirroring: bool = inference_option(True)
 
     def __post_init__(self) -> None:
@@ -45,24 +46,30 @@ class NnUNetStyle(Method):
         return f"Self-configuring {self.dimensions}D U-Net after nnU-Net's rules"
 
     def advantages(self, profile: Profile) -> tuple[str, ...]:
-        return ("mirroring",) if self.mirroring else ()
+        return ("mirroring",) * self.mirroring + ("Muon",) * self.muon
 
     def plan(self, cases: Sequence[Case], task: Task) -> Plan:
         fingerprint = Fingerprint([case.shape for case in cases], [case.spacing for case in cases], task.classes)
         return make_plan(fingerprint, self.dimensions, LIMITS.get((task.profile.name, self.dimensions), Limits()))
 
-    def recipe(self, plan: Plan) -> Recipe:
+    def recipe(self, plan: Plan, profile: Profile) -> Recipe:
         from baselines.nnunet.network import deep_supervision
         from benchkit.training.augmentation import Augmentation
         from benchkit.training.preprocessing import Preprocessing
         from benchkit.training.recipe import Recipe
 
+        if profile.name == "full":
+            augmentation = Augmentation(rotation_degrees=30, zoom=1.4, gamma=1.5, blur=1.0, noise=0.15)
+        else:  # a short budget underfits with that much
+            augmentation = Augmentation(zoom=1.2, contrast=1.2, brightness=0.2, gamma=1.3)
         return Recipe(
             Preprocessing(tuple(plan.spacing)),
             tuple(plan.patch),
             plan.batch,
             self.learning_rate,
-            augmentation=Augmentation(rotation_degrees=25, zoom=1.35, gamma=1.5, blur=1.0, noise=0.15),
+            augmentation=augmentation,
+            weight_decay=0.05,
+            muon=self.muon,
             foreground=1 / 3,
             loss=deep_supervision,
             mirror_axes=(-1,) if self.mirroring else (),
@@ -74,7 +81,8 @@ class NnUNetStyle(Method):
         task = trainer.task
         plan = self.plan(cases, task)
         write_json(trainer.folder / "plan.json", asdict(plan))
-        self.recipe(plan).fit(STAGE, lambda: PlannedUNet(plan, task.in_channels, task.classes), cases, trainer)
+        recipe = self.recipe(plan, task.profile)
+        recipe.fit(STAGE, lambda: PlannedUNet(plan, task.in_channels, task.classes), cases, trainer)
 
     def load(self, folder: Path, device: torch.device) -> Predictor:
         from baselines.nnunet.network import PlannedUNet
@@ -82,7 +90,7 @@ class NnUNetStyle(Method):
 
         task, plan = Task.load(folder), Plan(**read_json(folder / "plan.json"))
         network = PlannedUNet(plan, task.in_channels, task.classes)
-        return self.recipe(plan).predictor(load_weights(network, folder, STAGE, device))
+        return self.recipe(plan, task.profile).predictor(load_weights(network, folder, STAGE, device))
 
 
 NNUNET_2D = NnUNetStyle(dimensions=2)

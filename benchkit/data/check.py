@@ -113,7 +113,7 @@ def _with_patients(readable: list[tuple[CaseFiles, Facts]]) -> list[CaseFiles]:
     return [
         files
         if files.patient or facts["dicom_patient"].lower() in ("", *ANONYMOUS)
-        else replace(files, patient=listed.get(facts["dicom_patient"], facts["dicom_patient"]))
+        else replace(files, patient=listed.get(facts["dicom_patient"]) or facts["dicom_patient"])
         for files, facts in readable
     ]
 

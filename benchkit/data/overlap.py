@@ -88,7 +88,8 @@ def _search(queries: dict[str, Fingerprint], library: dict[str, Fingerprint]) ->
             for probe, row in zip(query.probe_of.tolist(), nearest, strict=True)
             for scan, plane in sorted(set(zip(scan_of[row].tolist(), slice_of[row].tolist(), strict=True)))
         )
-        found, tried = [], {key}
+        found: list[tuple[str, str, float]] = []
+        tried = {key}
         for (other, probe, plane), count in votes.most_common():
             if count < MIN_VOTES or len(tried) - len(found) > MISSES_BEFORE_STOPPING:
                 break

@@ -64,7 +64,7 @@ class Volume:
 
 def _flipped(array: np.ndarray, affine: np.ndarray, flips: tuple[bool, ...]) -> tuple[np.ndarray, np.ndarray]:
     affine = affine.copy()
-    for axis in np.flatnonzero(flips):
+    for axis in np.flatnonzero(flips).tolist():
         affine[:, 3] += affine[:, axis] * (array.shape[-1 - axis] - 1)
         affine[:, axis] *= -1
         array = np.flip(array, -1 - axis)
@@ -73,10 +73,10 @@ def _flipped(array: np.ndarray, affine: np.ndarray, flips: tuple[bool, ...]) -> 
 
 def bounding_box(mask: np.ndarray) -> tuple[slice, ...] | None:
     """The tightest box around the non-zero voxels of a 3D array, or None when there are none."""
-    slices = np.flatnonzero(mask.any(axis=(1, 2)) if mask.dtype.kind not in "ub" else mask.max(axis=(1, 2)))
+    mask = mask if mask.dtype.kind in "ub" else mask != 0  # `max` is much faster than `any` on bytes
+    slices = np.flatnonzero(mask.max(axis=(1, 2)))
     if not slices.size:
         return None
-    slab = mask[slices[0] : slices[-1] + 1]
-    plane = slab.any(axis=0) if mask.dtype.kind not in "ub" else slab.max(axis=0)
+    plane = mask[slices[0] : slices[-1] + 1].max(axis=0)
     spans = (slices, np.flatnonzero(plane.any(axis=1)), np.flatnonzero(plane.any(axis=0)))
     return tuple(slice(int(span[0]), int(span[-1]) + 1) for span in spans)

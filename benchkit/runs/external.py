@@ -69,7 +69,8 @@ def prepare_submission(
     if not masks:
         raise InputError(f"No file in {predictions} is named like a case, such as {test.dataset.cases[0].id}.")
 
-    info, target, sites, layout = train.info, Target(test, test.dataset.cases), (), ("none", "")
+    info, target, layout = train.info, Target(test, test.dataset.cases), ("none", "")
+    sites: tuple[str, ...] = ()
     if trained_on is not None and not openable:
         info = DataInfo(name=str(trained_on), digest=digest(trained_on), notes=("Not checked for shared scans.",))
     elif train.info.digest != test.info.digest:

@@ -45,7 +45,7 @@ def board_overlays(board: Board, workspaces: Sequence[Workspace]) -> dict[str, l
             if paths:
                 scan, reference = cases[name].read()
                 masks = [(model, read_mask(path)[0].array) for model, path in paths.items()]
-                caption = f"{kind} case, {name}: mean DSC {order.iloc[position]:.3f}. Reference in green, prediction in orange"
+                caption = f"{kind} case, {name}: mean DSC {order.iloc[position]:.3f}. The reference is green"
                 for first in range(0, len(masks), MODELS_PER_SHEET):
                     sheet = contour_sheet(scan, reference, dict(masks[first : first + MODELS_PER_SHEET]))
                     overlays.setdefault(table.id, []).append(Picture(caption, "image/jpeg", jpeg(sheet)))

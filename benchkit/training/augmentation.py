@@ -19,7 +19,7 @@ class Augmentation:
     flip_front_back: bool = False  # left and right are always flipped
     contrast: float = 1.35
     brightness: float = 0.3
-    bias_field: float = 0.4  # a smooth gradient, as a receiver coil casts
+    bias_field: float = 0.2  # a smooth gradient, as a receiver coil casts
     gamma: float = 1.0
     blur: float = 0.0  # weight of a 3×3 mean
     noise: float = 0.1

@@ -9,8 +9,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from benchkit.errors import InputError
 from benchkit.files import atomic, safe_name
 from benchkit.training.devices import place
+from benchkit.training.stage import Optimisation
 
 
 def weights_path(folder: Path, stage: str) -> Path:
@@ -23,7 +25,10 @@ def checkpoint_path(folder: Path, stage: str) -> Path:
 
 def load_weights(network: nn.Module, folder: Path, stage: str, device: torch.device) -> nn.Module:
     """The network with a finished stage's weights, ready to predict."""
-    network.load_state_dict(load_file(weights_path(folder, stage)))
+    path = weights_path(folder, stage)
+    if read_record(path) is None:
+        raise InputError(f"{path} is missing, damaged or not a safetensors file. Delete it, and train again.")
+    network.load_state_dict(load_file(path))
     return place(network, device).eval()
 
 
@@ -45,26 +50,32 @@ def read_record(path: Path) -> dict[str, Any] | None:
         return None
 
 
-def save_checkpoint(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer, record: dict[str, Any]) -> None:
-    tensors = {f"network/{name}": tensor for name, tensor in network.state_dict().items()}
-    for index, state in optimiser.state_dict()["state"].items():
-        tensors |= {f"optimiser/{index}/{name}": value for name, value in state.items() if value is not None}
-    save(path, tensors, record)
+def save_checkpoint(path: Path, run: Optimisation, record: dict[str, Any]) -> None:
+    tensors = {f"network/{name}": tensor for name, tensor in run.network.state_dict().items()}
+    for number, optimiser in enumerate(run.optimisers):
+        for index, state in optimiser.state_dict()["state"].items():
+            tensors |= {f"{number}/{index}/{name}": value for name, value in state.items()}
+    save(path, tensors, record | {"scaler": run.scaler.state_dict()})
 
 
-def restore_checkpoint(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer) -> None:
-    parameters = optimiser.param_groups[0]["params"]
+def restore_checkpoint(path: Path, run: Optimisation) -> dict[str, Any] | None:
+    """Returns the checkpoint's record, or None if there is no whole checkpoint."""
+    if (record := read_record(path)) is None:
+        return None
     weights: dict[str, torch.Tensor] = {}
-    state: dict[int, dict[str, torch.Tensor]] = {}
+    states: list[dict[int, dict[str, torch.Tensor]]] = [{} for _ in run.optimisers]
     for key, tensor in load_file(path).items():
         owner, _, name = key.partition("/")
         if owner == "network":
             weights[name] = tensor
             continue
         index, name = name.split("/")
-        parameter = parameters[int(index)]
+        parameter = run.optimisers[int(owner)].param_groups[0]["params"][int(index)]
         # Fused optimisers walk raw memory, so moments must be laid out like their parameter.
         moment = torch.empty_like(parameter).copy_(tensor) if tensor.shape == parameter.shape else tensor
-        state.setdefault(int(index), {})[name] = moment
-    network.load_state_dict(weights)
-    optimiser.load_state_dict({"state": state, "param_groups": optimiser.state_dict()["param_groups"]})
+        states[int(owner)].setdefault(int(index), {})[name] = moment
+    run.network.load_state_dict(weights)
+    for optimiser, state in zip(run.optimisers, states, strict=True):
+        optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+    run.scaler.load_state_dict(record["scaler"])
+    return record

@@ -29,9 +29,10 @@ class Recipe:
     learning_rate: float
     weight_decay: float = 0.01
     augmentation: Augmentation = field(default_factory=Augmentation)
-    foreground: float | None = 0.5
+    foreground: float | None = 0.7
     loss: Callable[[nn.Module, Patches], torch.Tensor] = dice_and_cross_entropy
     mirror_axes: tuple[int, ...] = ()
+    muon: bool = False
 
     def examples(self, cases: Sequence[Case], trainer: Trainer) -> list[np.ndarray]:
         make = self.preprocessing.example
@@ -50,7 +51,7 @@ class Recipe:
             trainer.device,
         )
         slices = self.batch * math.prod(self.patch[:-2])
-        return Stage(name, network, sampler, self.loss, slices, self.learning_rate, self.weight_decay)
+        return Stage(name, network, sampler, self.loss, slices, self.learning_rate, self.weight_decay, muon=self.muon)
 
     def fit(self, name: str, network: Callable[[], nn.Module], cases: Sequence[Case], trainer: Trainer) -> None:
         trainer.train(self.stage(name, network, self.examples(cases, trainer), trainer))

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from benchkit.training.devices import autocast, place, reduced_precision
+from benchkit.training.muon import Muon, suits_muon
 
 WARM_UP_SHARE = 0.05
 
@@ -21,9 +22,10 @@ class Stage:
     batches: Callable[[np.random.Generator], Any]  # draws from its argument, or from torch
     loss: Callable[[nn.Module, Any], torch.Tensor]
     slices_per_batch: int
-    learning_rate: float = 4e-3
+    learning_rate: float = 3e-3
     weight_decay: float = 0.01  # decoupled; zero gives plain Adam
     budget: int | None = None  # the profile's, unless the stage is no segmenter
+    muon: bool = False  # for the hidden layers, in place of AdamW
 
 
 class Optimisation:
@@ -32,22 +34,28 @@ class Optimisation:
     def __init__(self, stage: Stage, device: torch.device) -> None:
         self.stage, self.device = stage, device
         self.network = place(stage.network(), device).train()
-        self.optimiser = torch.optim.AdamW(
-            [parameter for parameter in self.network.parameters() if parameter.requires_grad],
-            stage.learning_rate,
-            weight_decay=stage.weight_decay,
-            fused=device.type in ("cpu", "cuda"),
-        )
+        trained = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
+        matrices = [parameter for parameter in trained if stage.muon and suits_muon(parameter)]
+        others = [parameter for parameter in trained if not (stage.muon and suits_muon(parameter))]
+        self.optimisers: list[torch.optim.Optimizer] = []
+        if others:
+            fused = device.type in ("cpu", "cuda")
+            self.optimisers.append(torch.optim.AdamW(others, weight_decay=stage.weight_decay, fused=fused))
+        if matrices:
+            precision = torch.bfloat16 if reduced_precision(device) is torch.bfloat16 else torch.float32
+            self.optimisers.append(Muon(matrices, stage.weight_decay, precision))
         self.scaler = torch.amp.GradScaler("cuda", enabled=reduced_precision(device) is torch.float16)
 
     def step(self, batch: Any, learning_rate: float) -> torch.Tensor:
         """Returns the loss on the device: reading it would make the host wait."""
-        self.optimiser.param_groups[0]["lr"] = learning_rate
-        self.optimiser.zero_grad()
+        for optimiser in self.optimisers:
+            optimiser.param_groups[0]["lr"] = learning_rate
+            optimiser.zero_grad()
         with autocast(self.device):
             loss = self.stage.loss(self.network, batch)
         self.scaler.scale(loss).backward()
-        self.scaler.step(self.optimiser)
+        for optimiser in self.optimisers:
+            self.scaler.step(optimiser)
         self.scaler.update()
         return loss.detach()
 

@@ -63,9 +63,7 @@ class Trainer:
         checkpoint = checkpoints.checkpoint_path(self.folder, stage.name)
         curves = self.folder.parent / "history.jsonl"
         done, earlier_seconds = 0, 0.0
-        if saved := checkpoints.read_record(checkpoint):
-            checkpoints.restore_checkpoint(checkpoint, run.network, run.optimiser)
-            run.scaler.load_state_dict(saved["scaler"])
+        if saved := checkpoints.restore_checkpoint(checkpoint, run):
             done, earlier_seconds = saved["step"], saved["seconds"]
         history.rewind(curves, stage.name, done)
         print(f"Stage {stage.name}: starting at step {done} of {steps}", flush=True)
@@ -86,8 +84,7 @@ class Trainer:
             history.append(curves, point | {"slices": step * stage.slices_per_batch, "learning_rate": rate})
             due = now - saved_at > CHECKPOINT_SECONDS or step - saved_step >= steps / CHECKPOINTS_AT_LEAST
             if due and step < steps:
-                state = {"step": step, "seconds": seconds, "scaler": run.scaler.state_dict()}
-                checkpoints.save_checkpoint(checkpoint, run.network, run.optimiser, state)
+                checkpoints.save_checkpoint(checkpoint, run, {"step": step, "seconds": seconds})
                 saved_at, saved_step = now, step
 
         self.stages[stage.name] = record = {

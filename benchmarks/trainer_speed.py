@@ -1,0 +1,124 @@
+"""The trainer's throughput against a bare step, and against a plain float32 DataLoader loop."""
+
+import contextlib
+import io
+import statistics
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+import typer
+
+from benchkit.data.opening import Reading, open_datasets
+from benchkit.method import Task
+from benchkit.plugins.registry import find_model
+from benchkit.profiles import get_profile
+from benchkit.training.devices import keep_freed_memory, reduced_precision
+from benchkit.training.sampling import PatchSampler
+from benchkit.training.stage import Optimisation
+from benchkit.training.trainer import Trainer
+
+
+class StageCatcher(Trainer):
+    def train(self, stage):
+        self.stage = stage
+
+
+class Samples(torch.utils.data.Dataset):
+    """The trainer's own sampling and augmentation, one sample at a time on the host."""
+
+    def __init__(self, source: PatchSampler, length: int):
+        examples = [example.cpu().numpy() for example in source.examples]
+        settings = (source.image_channels, source.patch, 1, source.augmentation, source.foreground)
+        self.sampler, self.length = PatchSampler(examples, *settings, torch.device("cpu")), length
+
+    def __len__(self):
+        return self.length
+
+    def __getitem__(self, index):
+        sample = self.sampler(np.random.default_rng(index))
+        return sample._make(part[0] for part in sample)
+
+
+def seconds_for(steps, step, device):
+    started = time.perf_counter()
+    for item in steps:
+        step(item)
+    if device.type == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter() - started
+
+
+def bare(stage, steps, device, compiled=False):
+    run, batch = Optimisation(stage, device), stage.batches(np.random.default_rng(0))
+    if compiled:
+        run.network.compile()
+    warm_up = seconds_for(range(2), lambda _: run.step(batch, 1e-3), device)
+    if compiled:
+        print(f"  compiling took {warm_up:.0f} s")
+    return seconds_for(range(steps), lambda _: run.step(batch, 1e-3), device)
+
+
+def plain(stage, steps, device):
+    network = stage.network().to(device)
+    optimiser = torch.optim.AdamW(network.parameters())
+    size = stage.batches.batch
+    loader = torch.utils.data.DataLoader(
+        Samples(stage.batches, steps * size), size, num_workers=4 * (device.type == "cuda")
+    )
+
+    def step(batch):
+        optimiser.zero_grad()
+        loss = stage.loss(network, batch._make(part.to(device) for part in batch))
+        loss.backward()
+        optimiser.step()
+        loss.item()
+
+    step(next(iter(loader)))
+    return seconds_for(loader, step, device)
+
+
+def trained(stage, steps, trainer):
+    """A stage this short logs every step and saves three checkpoints, which a real one does far less often."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+        real = Trainer(trainer.task, Path(folder, "model"), trainer.cache, device=trainer.device)
+        real.train(replace(stage, budget=steps * stage.slices_per_batch))
+        return real.stages[stage.name]["seconds"]
+
+
+def main(
+    dataset: str = "promise12",
+    models: str = "unet,raunet,nnunet-style-2d",
+    profile: str = "cpu",
+    steps: int = 40,
+    rounds: int = 3,
+    compiled: bool = False,
+) -> None:
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    print(f"{device}, {torch.get_num_threads()} threads, {reduced_precision(device) or torch.float32}")
+    (data,) = open_datasets([dataset], Reading())
+    task = Task(get_profile(profile), data.channels, data.labels.classes)
+    with tempfile.TemporaryDirectory() as folder:
+        catcher, stages = StageCatcher(task, Path(folder, "model"), Path(folder), device=device), {}
+        for name in models.split(","):
+            find_model(name).method.fit(data.cases, catcher)
+            stages[name] = catcher.stage
+        # First, because the allocator setting of a job's process cannot be undone.
+        baseline = {name: min(plain(stage, steps // 2, device) * 2 for _ in range(2)) for name, stage in stages.items()}
+        keep_freed_memory()
+        for name, stage in stages.items():
+            times = [(bare(stage, steps, device), trained(stage, steps, catcher)) for _ in range(rounds)]
+            floor, ours = map(statistics.median, zip(*times, strict=True))
+            print(
+                f"{name}: {steps * stage.slices_per_batch / ours:.0f} slices/s, {floor / ours:.0%} of the bare step, "
+                f"{baseline[name] / ours:.2f} times the plain loop"
+            )
+            if compiled:
+                print(f"  a compiled step runs at {floor / bare(stage, steps, device, True):.2f} times the speed")
+
+
+if __name__ == "__main__":
+    typer.run(main)

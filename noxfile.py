@@ -1,0 +1,54 @@
+"""Checks and benchmarks. `nox` alone runs what CI runs."""
+
+import nox
+
+nox.options.sessions = ["check"]
+nox.options.reuse_venv = "yes"
+
+
+def install(session: nox.Session, extras: str = "dev") -> None:
+    session.install("--quiet", "--editable", f".[{extras}]")
+
+
+@nox.session
+def check(session: nox.Session) -> None:
+    """ruff, mypy, import-linter and pytest, in one environment because torch is large."""
+    install(session)
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("mypy")
+    session.run("lint-imports")
+    session.run("pytest", "--numprocesses=auto", "--maxprocesses=8", "--dist=worksteal", *session.posargs)
+
+
+@nox.session
+def slurm(session: nox.Session) -> None:
+    """A benchmark, a cancel and a requeue through a real one-node Slurm on loopback. Needs root on Debian."""
+    install(session)
+    packages = ("slurmctld", "slurmd", "slurm-client", "munge")
+    session.run("apt-get", "update", "-qq", external=True)
+    session.run("apt-get", "install", "-y", "-qq", *packages, external=True, env={"DEBIAN_FRONTEND": "noninteractive"})
+    session.run("pytest", "-m", "slurm", *session.posargs)
+
+
+@nox.session
+def packaging(session: nox.Session) -> None:
+    """A wheel and a git install each run the phantom benchmark outside the checkout."""
+    install(session)
+    session.run("pytest", "-m", "packaging", *session.posargs)
+
+
+@nox.session
+def nnunet(session: nox.Session) -> None:
+    """The nnunetv2 package's own integrity check, on an export."""
+    install(session, "dev,benchmarks")
+    session.run("pytest", "-m", "nnunet", *session.posargs)
+
+
+@nox.session
+def benchmark(session: nox.Session) -> None:
+    """One module of benchmarks/, as in `nox -s benchmark -- trainer_speed`."""
+    if not session.posargs:
+        session.error("Name a module of benchmarks/.")
+    install(session, "dev,benchmarks")
+    session.run("python", "-m", f"benchmarks.{session.posargs[0]}", *session.posargs[1:])
