@@ -71,7 +71,7 @@ class Roi:
     def paste(self, crops: torch.Tensor) -> torch.Tensor:
         """The inverse of `crop`, with zeros outside every box."""
         left, top, right, bottom = self.window
-        window = resize(crops, (len(self.slices), bottom - top, right - left))
+        window = F.interpolate(crops, (bottom - top, right - left), mode="bilinear")  # at the pixels' centres
         volume = torch.zeros(len(crops), *self.shape)
         volume[:, self.slices] = F.pad(window, [-edge for edge in self._padding()]) * torch.from_numpy(self.visible)
         return volume

@@ -17,7 +17,7 @@ SLICES_PER_BATCH = 16
 
 
 def roi_image(scan: Volume, roi: Roi, side: int) -> torch.Tensor:
-    crop = roi.crop(torch.from_numpy(np.ascontiguousarray(scan.array)), side)
+    crop = roi.crop(torch.from_numpy(np.array(scan.array, np.float32, order="C")), side)
     return torch.from_numpy(enhance(crop.numpy(), roi.cropped_visible(side)))
 
 

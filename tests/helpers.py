@@ -1,3 +1,4 @@
+import locale
 import os
 import shutil
 import socket
@@ -54,7 +55,7 @@ def save_dicom(image, folder, patient="P1", series="1.2.3.4", suffix=".dcm"):
     writer.KeepOriginalImageUIDOn()
     writer.SetImageIO("GDCMImageIO")
     direction = np.reshape(image.GetDirection(), (3, 3))
-    paths = []
+    paths, encoding = [], locale.setlocale(locale.LC_CTYPE)
     for index, number in enumerate(np.random.default_rng(0).permutation(image.GetDepth())):
         plane = sitk.Cast(image, sitk.sitkInt16)[:, :, index]
         tags = {
@@ -70,6 +71,7 @@ def save_dicom(image, folder, patient="P1", series="1.2.3.4", suffix=".dcm"):
         paths.append(folder / f"{series.replace('.', '')}-{number}{suffix}")
         writer.SetFileName(str(paths[-1]))
         writer.Execute(plane)
+    locale.setlocale(locale.LC_CTYPE, encoding)  # GDCM's writer leaves the process in the C locale
     return paths
 
 

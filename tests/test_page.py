@@ -41,8 +41,8 @@ def test_the_page_sorts_and_switches_with_no_error_or_request(folder):
         for expected in (NAMES, NAMES[::-1]):
             shown.get_by_role("button", name="Median").click()
             assert shown.locator("td.name").all_text_contents() == expected
-        section.get_by_label("Structure").select_option("pz")
-        section.get_by_label("Region").select_option("apex")
+        section.locator("[name=structure]").select_option("pz")
+        section.locator("[name=region]").select_option("apex")
         assert [shown.get_attribute(f"data-{key}") for key in ("structure", "region")] == ["pz", "apex"]
 
         assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 7

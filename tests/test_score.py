@@ -43,7 +43,7 @@ def dsc(scores, structure="gland", region="whole"):
 @pytest.mark.parametrize("orientation", ["RAS", "LPI", "SAL"])
 def test_another_orientation_scores_the_same_with_base_at_the_head(masks, orientation):
     clean = score(masks[0])
-    assert dsc(clean, region="base") < 0.8 < dsc(clean, region="apex")
+    assert dsc(clean, region="base") < 0.85 < dsc(clean, region="apex")
     assert_same(score(sitk.DICOMOrient(masks[0], orientation)), clean)
     save(sitk.DICOMOrient(masks[1], orientation), "ref/a.nii.gz")
     assert_same(score(masks[0]), clean)

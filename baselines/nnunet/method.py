@@ -23,7 +23,7 @@ STAGE = "segmenter"
 # The budget is in slices, so a larger batch means fewer steps: small profiles cap it.
 LIMITS = {
     ("quick", 2): Limits(memory=0.0012, width=8, finest_mm=2.5, max_batch=12),
-    ("quick", 3): Limits(memory=0.0012, width=8, finest_mm=2.5, max_batch=2),
+    ("quick", 3): Limits(memory=0.004, width=8, finest_mm=3.0, max_batch=2),
     ("cpu", 2): Limits(memory=0.022, width=16, finest_mm=1.4, max_batch=8),
     ("cpu", 3): Limits(memory=0.04, width=16, finest_mm=2.0, max_batch=2),
 }

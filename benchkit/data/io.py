@@ -31,6 +31,8 @@ def stem(path: Path) -> str:
 
 def files_of(path: Path) -> list[Path]:
     """Every file that a volume is read from."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
     if path.is_dir():
         return dicom_files(path)
     if extension(path) not in (".mhd", ".nhdr"):

@@ -18,6 +18,7 @@ from benchkit.errors import InputError
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 MILLIMETRES = {1: 1000.0, 3: 0.001}  # by the header's unit code: metres, microns
 SCANNER_COORDINATES = 1
+MAX_TRAILING_BYTES = 1 << 20
 
 
 def read_nifti(path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -33,7 +34,8 @@ def read_nifti(path: Path) -> tuple[np.ndarray, np.ndarray]:
         file.seek(max(header.get_data_offset(), kind.single_vox_offset))
         expected = math.prod(shape) * header.get_data_dtype().itemsize
         data = file.read(expected)
-        file.read(1)  # reaching the end makes gzip check its CRC
+        if len(file.read(MAX_TRAILING_BYTES)) == MAX_TRAILING_BYTES:  # reaching the end makes gzip check its CRC
+            raise InputError(f"{path} holds far more data than its header declares. Is the header damaged?")
     if len(data) < expected:
         raise InputError(f"{path} is truncated: {len(data):,} of {expected:,} bytes. Copy it again.")
     spatial = (*shape, 1, 1)[:3]

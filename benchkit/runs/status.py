@@ -38,8 +38,9 @@ def job_table(entries: Sequence[StoredEntry]) -> pd.DataFrame:
     queued = queue_states(list(by_run))
     rows = []
     for run, own in by_run.items():
-        entry, description = own[0].entry, run.description()
+        entry = own[0].entry
+        fold = f"{entry.fold}, validation" if entry.conditions.split == "validation" else entry.fold
         names = ", ".join(sorted({stored.entry.model for stored in own}))
-        place = (names, entry.conditions.train.name, entry.conditions.profile, description["fold"], entry.seed)
+        place = (names, entry.conditions.train.name, entry.conditions.profile, fold, entry.seed)
         rows.append((*place, *state_of(run, own, queued.get(run, "")), str(run.path)))
     return pd.DataFrame(rows, columns=COLUMNS)

@@ -89,6 +89,8 @@ class RunFolder:
         return FileLock(self.path / ".lock")
 
     def is_running(self) -> bool:
+        if not self.path.exists():
+            return False
         try:
             with self.lock().acquire(timeout=0):
                 return False
