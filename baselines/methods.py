@@ -92,9 +92,10 @@ class SmpMethod(SliceMethod):
         return self._build(task, weights=None)
 
     def initial_network(self, task: Task) -> nn.Module:
-        return self._build(task, "imagenet" if self.advantages(task.profile) else None)
+        imagenet = True if self.encoder.startswith("tu-") else "imagenet"  # timm's encoders take no name
+        return self._build(task, imagenet if self.advantages(task.profile) else None)
 
-    def _build(self, task: Task, weights: str | None) -> nn.Module:
+    def _build(self, task: Task, weights: str | bool | None) -> nn.Module:
         import segmentation_models_pytorch as smp
 
         sizes = {}

@@ -34,8 +34,8 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
 
 def read_csv(path: Path) -> pd.DataFrame:
     """Every column as text, so that ids such as 007 and NA survive; `value` alone is a number."""
-    types = {name: float if name == "value" else "category" for name in pd.read_csv(path, nrows=0)}
-    frame = pd.read_csv(path, dtype=types, keep_default_na=False, na_values={"value": ""}, float_precision="round_trip")
+    types = {name: float if name == "value" else str for name in pd.read_csv(path, nrows=0)}
+    frame = pd.read_csv(path, dtype=types, keep_default_na=False, na_values={"value": ""})
     return _mapped(frame, lambda text: text.removeprefix("'"))
 
 

@@ -26,7 +26,7 @@ def quick_run(models=TINY, dataset="phantom", **options):
 
 def fits(workspace="benchkit-runs"):
     """When each run was trained."""
-    return {path.parent: path.stat().st_mtime_ns for path in Path(workspace).glob("runs/*/*/*/fit.json")}
+    return {path.parent: path.stat().st_mtime_ns for path in Path(workspace).absolute().glob("runs/*/*/*/fit.json")}
 
 
 def phantom_images(seed=0, site=0):

@@ -96,7 +96,10 @@ def test_a_full_disk(cli, unbroken, tmp_path):
     try:
         command = [*BENCHKIT, *COMMAND, "--workspace", disk]
         launcher = subprocess.Popen(command, env=os.environ | {"WAIT_FOR": "go"}, stderr=subprocess.PIPE, text=True)
-        wait_for(lambda: list(disk.rglob("*.checkpoint.safetensors")), "a checkpoint")
+        wait_for(
+            lambda: list(disk.rglob("*.checkpoint.safetensors")) and (disk / "mlflow/mlflow.db").exists(),
+            "a checkpoint",
+        )
         subprocess.run(["dd", "if=/dev/zero", f"of={disk}/filler", "bs=4k"], capture_output=True, check=False)
         Path("go").touch()
         said = launcher.communicate(timeout=120)[1]

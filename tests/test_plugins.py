@@ -116,9 +116,9 @@ def trained(tmp_path_factory):
 
 def test_predict_writes_masks_on_each_scans_own_grid(trained, tmp_path, cli):
     image, labels = phantom_images(seed=99, site=2)
-    scans = {"turned": sitk.DICOMOrient(image, "SAL"), "series": image}
+    scans = {"turned": sitk.DICOMOrient(image, "SAL"), "series": sitk.DICOMOrient(image, "LPS")}
     save(scans["turned"], "turned.nrrd")
-    save_dicom(image, tmp_path / "series")
+    save_dicom(scans["series"], tmp_path / "series")
     outcome = cli("predict", trained, "turned.nrrd", "series", "--out", "masks")
     assert (outcome.status, "vote of 2 runs" in outcome.err) == (0, True)
     volumes = pd.read_csv("masks/volumes.csv").set_index("case")

@@ -1,5 +1,6 @@
 """Running a benchmark, and looking after its workspace."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -94,7 +95,8 @@ def run(
 
     pending = [planned for planned in plan.jobs if not planned.job.is_done()]
     for model in {p.model.name: p.model for p in pending if not p.job.run.is_fitted()}.values():
-        model.method.prepare(request.profile)
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # libraries' notes to each other
+            model.method.prepare(request.profile)
     readers = [second_reader(target.cohort) for target in plan.targets if not validate]
     for reader in filter(None, readers):
         store_submission(reader, space)

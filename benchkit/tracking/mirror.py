@@ -62,7 +62,8 @@ class Mirror:
                     on_board = [r for r in records.values() if r.entry.conditions.split != "validation"]
                     _mirror_rows(store, existing, build_tables(on_board))
         except Exception as error:  # MLflow, requests and SQLAlchemy each raise their own kinds
-            say(f"MLflow is not up to date ({str(error)[:160]}). No result is lost; `benchkit sync` catches up.")
+            cause = str(error).partition("\n")[0][:160]
+            say(f"MLflow is not up to date ({cause}). No result is lost; `benchkit sync` catches up.")
             return False
         return True
 
