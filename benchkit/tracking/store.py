@@ -54,7 +54,7 @@ class Store:
         from mlflow import MlflowClient
 
         for noisy in ("mlflow", "alembic"):
-            logging.getLogger(noisy).setLevel(logging.ERROR)
+            logging.getLogger(noisy).setLevel(logging.CRITICAL)  # errors reach us as exceptions
         self.workspace_id = workspace_id
         self.artifacts = None if remote_uri().startswith(("http", "databricks")) else artifact_root(root)
         if not remote_uri():
