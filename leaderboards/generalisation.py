@@ -28,7 +28,12 @@ def generalisation(tables: Sequence[Table]) -> pd.DataFrame:
         home = _home(tables, table, row)
         dsc = table.scores.query("row == @row.name and region == 'whole' and metric == @RANKED_BY").dropna()
         sites = dsc["case"].map({name: case.site for name, case in table.cases.items()}).astype(str)
-        seen = {c.site for record in row.records for c in record.entry.cases if c.site in record.entry.train_sites}
+        seen = {
+            c.site
+            for record in row.records
+            for c in record.entry.cases
+            if c.site.casefold() in map(str.casefold, record.entry.train_sites)
+        }
         setting = f"{own.split} split, {own.profile} profile, {own.budget:,} slices" if own.budget else own.profile
         for site in ["", *sorted(set(sites) - {""})]:
             chosen = dsc[sites == site] if site else dsc

@@ -183,10 +183,10 @@ def _trained_tables(rows: dict[str, list[Record]]) -> list[Table]:
 
 
 def _covers(larger: Table, table: Table) -> bool:
-    def names(rows: list[Row]) -> set[str]:
-        return {row.name for row in rows}
+    def fits(rows: list[Row]) -> set[tuple[str, int]]:
+        return {(row.name, seed) for row in rows for seed in row.seeds}
 
-    return names(table.complete) <= names(larger.complete) and names(table.rows) <= names(larger.rows)
+    return fits(table.complete) <= fits(larger.complete) and fits(table.rows) <= fits(larger.rows)
 
 
 def _trained_row(name: str, records: list[Record], folds: frozenset[str]) -> Row:

@@ -79,6 +79,12 @@ def test_each_dataset_keeps_its_own_label_map(manifest, tmp_path):
         opened(bare)
 
 
+def test_a_zone_map_never_turns_a_binary_dataset_into_pz(manifest):
+    for path in manifest.parent.glob("labels/*"):
+        save(sitk.ReadImage(path) > 0, path)
+    assert opened(manifest, labels="pz=1,tz=2").labels.classes == ("gland",)
+
+
 def test_a_label_with_a_lost_header_needs_align(manifest):
     clean = contents(opened(manifest))
     path = manifest.parent / "labels/phantom002.nrrd"

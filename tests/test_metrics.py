@@ -39,8 +39,10 @@ def test_real_pairs_equal_medpy_and_monai(real_data):
     assert np.allclose(found.loc[expected.index, expected.columns], expected, atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("crowded", [0, 2], ids=["transform", "tree"])
 @pytest.mark.parametrize("seed", range(12))
-def test_random_anisotropic_masks_equal_medpy_and_a_distance_transform(seed):
+def test_random_anisotropic_masks_equal_medpy_and_a_distance_transform(seed, crowded, monkeypatch):
+    monkeypatch.setattr("benchkit.metrics.surfaces.CROWDED", crowded)
     random = np.random.default_rng(seed)
     spacing = tuple(random.uniform(0.3, 4, 3))
     field = ndimage.gaussian_filter(random.normal(size=(2, 11, 24, 19)), (0, 1, 2, 2))

@@ -68,6 +68,15 @@ def test_editing_an_imported_module_retrains_and_the_board_shows_the_newest():
     assert (len(fits()), row.cost["parameters"], row.entry.configs_tried) == (2, 30, 2)
 
 
+def test_two_plugins_keep_their_own_modules_of_the_same_name():
+    for name, kernel in (("A", 1), ("B", 3)):
+        Path(name).mkdir()
+        Path(name, "net.py").write_text("import blocks" + NETWORK.format(helper="blocks").replace("Net", name))
+        Path(name, "blocks.py").write_text(f"KERNEL = {kernel}")
+    rows = quick_run("A/net.py:A,B/net.py:B", budget=32).board.tables[0].rows
+    assert {row.name: row.cost["parameters"] for row in rows} == {"A": 6, "B": 30}
+
+
 def test_a_package_is_covered_through_relative_imports(tmp_path):
     (tmp_path / "lab").mkdir()
     (tmp_path / "lab/__init__.py").touch()

@@ -149,6 +149,15 @@ def test_one_prediction_with_a_single_zone_among_others_has_missed_the_second(ma
     assert set(score(masks[0]).query("case == 'b' and structure == 'tz'")["status"]) == {"missed"}
 
 
+def test_binary_references_are_glands_and_a_case_number_is_no_suffix(masks, tmp_path):
+    (tmp_path / "ref/a.nii.gz").unlink()
+    for name in ("c_0000", "c_0001"):
+        save(masks[1] > 0, f"ref/{name}.mha")
+    save(masks[0], "pred/c_0000.mha")
+    found = score(masks[0], "c_0001.mha")
+    assert (set(found["structure"]), set(found["case"])) == ({"gland"}, {"c_0000", "c_0001"})
+
+
 def test_swapped_zones_are_refused(masks):
     with pytest.raises(benchkit.InputError, match="look swapped"):
         score(masks[0], labels="pz=2,tz=1")

@@ -11,7 +11,7 @@ import numpy as np
 from benchkit.data import dicom
 from benchkit.data.dataset import About, Case, CaseFiles, Dataset, Listing
 from benchkit.data.io import files_of
-from benchkit.data.labels import ZONES, LabelMap, pz_in_front, swap_problems
+from benchkit.data.labels import ZONES, LabelMap, fitting_map, pz_in_front, swap_problems
 from benchkit.data.pairing import folded
 from benchkit.errors import InputError, raise_problems, some
 from benchkit.files import digest, file_digest, read_cached, write_json
@@ -40,7 +40,7 @@ def check(listing: Listing, about: About, cache: Path | None = None) -> Dataset:
         else:
             readable.append((files, facts))
 
-    labels = listing.labels or LabelMap.infer(facts["values"] for _, facts in readable)
+    labels = fitting_map(listing.labels, [facts["values"] for _, facts in readable])
     for files, facts in readable:
         try:
             labels.check(facts["values"], files.label)
@@ -57,6 +57,8 @@ def check(listing: Listing, about: About, cache: Path | None = None) -> Dataset:
         for files, (_, f) in zip(named, readable, strict=True)
     ]
     notes = [*about.notes, *listing.notes, *_repair_notes(readable, about.public)]
+    if listing.labels not in (None, labels):
+        notes.append("Every mask is binary, so they are taken as glands and not as a zone.")
     if not any(files.patient for files in named):
         notes.append(NO_PATIENT_IDS)
     elif unnamed := sum(not files.patient for files in named):
@@ -101,7 +103,7 @@ def _measure(files: CaseFiles, labels: LabelMap | None) -> Facts:
         "spacing": scan.spacing,
         "values": values,
         "repairs": repairs,
-        "gland_ml": int(np.count_nonzero(classes)) * mask.voxel_ml,
+        "gland_ml": int(np.count_nonzero(classes if labels and labels.covers(values) else mask.array)) * mask.voxel_ml,
         "pz_in_front": pz_in_front(classes) if labels and labels.classes == ZONES else None,
         "dicom_patient": dicom.patient_id(source) if source.is_dir() else "",
     }

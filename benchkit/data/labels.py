@@ -94,6 +94,14 @@ def is_binary(values: Collection[int]) -> bool:
     return set(values) in ({1}, {255})
 
 
+def fitting_map(declared: LabelMap | None, value_sets: Sequence[Collection[int]]) -> LabelMap:
+    """The declared map, unless it has zones while several masks are all binary: those are glands."""
+    filled = [values for values in value_sets if values]
+    if declared is None or (declared.classes != GLAND and len(filled) > 1 and all(map(is_binary, filled))):
+        return LabelMap.infer(filled)
+    return declared
+
+
 def read_mask(path: Path) -> tuple[Volume, tuple[int, ...]]:
     """A uint8 mask with the file's own numbering, and its non-zero values."""
     volume = read_volume(path)

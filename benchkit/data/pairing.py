@@ -28,6 +28,12 @@ def case_name(path: Path) -> str:
     return USUAL_SUFFIX.sub("", stem(path))
 
 
+def case_names(paths: Sequence[Path]) -> list[str]:
+    """Beside `case_0001`, the ending of `case_0000` is its number and no suffix."""
+    numbered = any(re.search(r"_(?!0000)\d{4}$", stem(path)) for path in paths)
+    return [stem(path) if numbered and stem(path).endswith("_0000") else case_name(path) for path in paths]
+
+
 def folded(name: str) -> str:
     """A name as compared: macOS stores accents decomposed, and Windows ignores letter case."""
     return unicodedata.normalize("NFC", name).casefold()

@@ -58,7 +58,8 @@ class Volume:
     def digest(self) -> str:
         """Of values and spacing, so that a change of format, orientation or origin keeps it."""
         content = hashlib.sha256(np.ascontiguousarray(self.array).data)
-        content.update(repr((self.array.shape, [round(step, 4) for step in self.spacing])).encode())
+        # Rounded twice: real spacings such as 0.28125 are ties, which noise in the last bit would decide.
+        content.update(repr((self.array.shape, [round(round(step, 6), 4) for step in self.spacing])).encode())
         return content.hexdigest()[:16]
 
 

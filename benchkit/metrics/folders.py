@@ -10,8 +10,8 @@ import pandas as pd
 
 from benchkit.data.align import check_alignment
 from benchkit.data.io import stem
-from benchkit.data.labels import GLAND, UNNAMED, ZONES, LabelMap, is_binary, pz_in_front, read_mask
-from benchkit.data.pairing import case_name, folded, match, volumes_in
+from benchkit.data.labels import GLAND, UNNAMED, ZONES, LabelMap, fitting_map, pz_in_front, read_mask
+from benchkit.data.pairing import case_name, case_names, folded, match, volumes_in
 from benchkit.errors import InputError, raise_problems, some
 from benchkit.metrics import verify
 from benchkit.metrics.predictions import MaskFacts, numbered, problems_with, read_prediction, settle
@@ -47,19 +47,16 @@ def score_paths(
     outcomes = dict(zip(files, list(in_parallel(work, list(files.values()), "Scoring")), strict=True))
     pairs = {case: pair for case, pair in outcomes.items() if isinstance(pair, _Pair)}
 
-    reference_map = declared or LabelMap.infer(pair.reference.values for pair in pairs.values())
+    reference_map = fitting_map(declared, [pair.reference.values for pair in pairs.values()])
     predicted = [pair.prediction for pair in pairs.values() if pair.prediction]
-    classes, problems = settle(predicted, pred_declared, reference_map)
+    classes, problems = settle(predicted, pred_declared, reference_map, declared)
     problems += problems_with([pair.reference for pair in pairs.values()], reference_map, "--labels")
-    filled = [pair.reference.values for pair in pairs.values() if pair.reference.values]
-    if reference_map.classes != GLAND and len(filled) > 1 and all(map(is_binary, filled)):
-        problems.append("the references are all binary, so they have no zones. Give only --pred-labels.")
     raise_problems("Scoring", [str(error) for error in outcomes.values() if isinstance(error, InputError)] + problems)
 
     if resampled := [mask.path.name for mask in predicted if mask.resampled]:
         notes.append(f"{len(resampled)} predictions were resampled to their reference's grid: {some(resampled)}.")
-    if classes != reference_map.classes:
-        notes.append("The predictions do not have the references' zones, so only the gland is scored.")
+    if classes != (declared or reference_map).classes:
+        notes.append("Predictions and references do not both have zones, so only the gland is scored.")
     elif classes == UNNAMED:
         notes.append("Labels 1 and 2 are scored as label1 and label2. Name them with --labels, as in pz=1,tz=2.")
     failures = [f"{case} has no prediction." for case, pair in pairs.items() if not pair.prediction]
@@ -83,8 +80,8 @@ def _pair_files(predictions: Path, references: Path) -> tuple[dict[str, tuple[Pa
     masks, candidates = _without_scans(volumes_in(references)), volumes_in(predictions)
     if not masks:
         raise InputError(f"{references} holds no NIfTI, MetaImage or NRRD files.")
-    cases = {case_name(path): path for path in masks}
-    counts = Counter(folded(case_name(path)) for path in masks)
+    names = case_names(masks)
+    cases, counts = dict(zip(names, masks, strict=True)), Counter(map(folded, names))
     paired, problems = match(cases, _without_scans(candidates))
     problems += [f"case {name} has {n} candidates in {references}. Keep one." for name, n in counts.items() if n > 1]
     raise_problems("Pairing", problems)

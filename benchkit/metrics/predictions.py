@@ -54,16 +54,16 @@ def problems_with(masks: Sequence[MaskFacts], labels: LabelMap, option: str) -> 
 
 
 def settle(
-    predictions: Sequence[MaskFacts], declared: LabelMap | None, reference: LabelMap
+    predictions: Sequence[MaskFacts], declared: LabelMap | None, reference: LabelMap, assumed: LabelMap | None
 ) -> tuple[tuple[str, ...], list[str]]:
     """The classes that can be scored, and what is wrong with the predictions' values.
 
-    Undeclared predictions are numbered like the references, unless all are binary: then they are glands.
+    Undeclared predictions have the `assumed` numbering, unless all are binary: then they are glands.
     """
     filled = [mask.values for mask in predictions if mask.values]
     if declared is None and filled and all(map(is_binary, filled)):
         return GLAND, []
-    labels = declared or reference
-    if declared is None and reference.classes == GLAND and not all(map(reference.covers, filled)):
+    labels = declared or assumed or reference
+    if declared is None and labels.classes == GLAND and not all(map(labels.covers, filled)):
         labels = EITHER_ZONE
     return shared_classes(labels.classes, reference.classes), problems_with(predictions, labels, OPTION)

@@ -4,7 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import cKDTree
+
+# With surface in this share of the voxels, as in a noisy mask, a distance transform beats a k-d tree.
+CROWDED = 0.25
 
 
 class SurfaceDistances(NamedTuple):
@@ -43,9 +47,14 @@ def _directed(source: np.ndarray, target: np.ndarray, spacing: Sequence[float]) 
     apart = np.flatnonzero(~target.ravel()[voxels])  # shared surface voxels are at distance zero
     millimetres = np.zeros(len(voxels))
     if apart.size:
-        points = _millimetres(np.flatnonzero(target), target.shape, spacing)
-        tree = cKDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)
-        millimetres[apart] = tree.query(_millimetres(voxels[apart], source.shape, spacing))[0]
+        queries = _millimetres(voxels[apart], source.shape, spacing)
+        if apart.size + np.count_nonzero(target) > CROWDED * target.size:
+            nearest = ndimage.distance_transform_edt(~target, spacing, return_distances=False, return_indices=True)
+            millimetres[apart] = np.linalg.norm(nearest.reshape(3, -1)[:, voxels[apart]].T * spacing - queries, axis=1)
+        else:
+            points = _millimetres(np.flatnonzero(target), target.shape, spacing)
+            tree = cKDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)
+            millimetres[apart] = tree.query(queries)[0]
     return SurfaceDistances(voxels // source[0].size, millimetres)
 
 

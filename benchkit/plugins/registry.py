@@ -1,8 +1,5 @@
 """Finding methods: by entry point, as `file.py:NAME`, or as `package.module:NAME`."""
 
-import importlib
-import importlib.util
-import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib.metadata import EntryPoint, entry_points
@@ -12,8 +9,8 @@ from typing import Any
 from benchkit.errors import InputError, unknown
 from benchkit.files import digest, user_cache, write_text
 from benchkit.method import Method
+from benchkit.plugins.importing import import_plugin, is_built_in
 from benchkit.plugins.model import Model
-from benchkit.plugins.sources import OWN_PACKAGES, source_digest, source_files
 from benchkit.slices import from_network
 
 GROUP = "benchkit.models"
@@ -25,7 +22,7 @@ class BrokenPlugin(InputError):
 
 def installed() -> dict[str, EntryPoint]:
     """Built-in models come first, and no plugin can take one's name."""
-    points = sorted(entry_points(group=GROUP), key=lambda point: (not _is_built_in(point.module), point.name))
+    points = sorted(entry_points(group=GROUP), key=lambda point: (not is_built_in(point.module), point.name))
     found: dict[str, EntryPoint] = {}
     for point in points:
         found.setdefault(point.name, point)
@@ -51,7 +48,7 @@ def find_model(spec: str) -> Model:
     else:
         raise unknown("model", spec, points)
     try:
-        module, source = _import(target)
+        module, source = import_plugin(target, installed=spec in points)
         method = as_method(getattr(module, attribute))
     except (Exception, SystemExit) as error:
         raise BrokenPlugin(f"Model {name} cannot be loaded from {target}: {type(error).__name__}: {error}") from error
@@ -94,7 +91,8 @@ def as_method(plugin: Any) -> Method:
 def remember(model: Model) -> None:
     """Record that this user has asked for this code, so that `predict` may import it for a stored run."""
     if model.spec not in installed():
-        write_text(_trust_file(model.spec), model.spec)
+        with suppress(OSError):  # a read-only home only means that `predict` will ask
+            write_text(_trust_file(model.spec), model.spec)
 
 
 def is_trusted(spec: str) -> bool:
@@ -103,40 +101,3 @@ def is_trusted(spec: str) -> bool:
 
 def _trust_file(spec: str) -> Path:
     return user_cache() / "plugins" / digest(spec)
-
-
-def _is_built_in(module: str) -> bool:
-    return module.partition(".")[0] in OWN_PACKAGES
-
-
-def _import(target: str) -> tuple[Any, str]:
-    """The module, and the digest of its source."""
-    if _is_built_in(target) and not target.endswith(".py"):
-        return importlib.import_module(target), ""
-    file = Path(target) if target.endswith(".py") else None
-    name = f"benchkit_plugin_{digest(target)}" if file else target
-    folder = str(file.parent if file else Path.cwd())
-    if folder not in sys.path:
-        sys.path.append(folder)  # last, so that a stray file there shadows no library
-    importlib.invalidate_caches()
-    files = source_files(name, file)
-    source = source_digest(files)
-    if getattr(sys.modules.get(name), "__benchkit_source__", source) != source:
-        for stale in files:  # edited since an earlier call in this process
-            sys.modules.pop(stale, None)
-    for path in files.values():
-        # Bytecode is matched by size and whole seconds, so it can outlive a quick edit.
-        with suppress(OSError):
-            Path(importlib.util.cache_from_source(str(path))).unlink()
-    if file and name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, file)
-        assert spec is not None and spec.loader is not None
-        sys.modules[name] = module = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(module)
-        except BaseException:
-            del sys.modules[name]
-            raise
-    module = importlib.import_module(name)
-    vars(module)["__benchkit_source__"] = source
-    return module, source

@@ -5,6 +5,7 @@ import site
 import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
@@ -21,7 +22,7 @@ def source_files(module: str, file: Path | None = None) -> dict[str, Path]:
     pending = [(module, file)] if file else list(_locate(module))
     while pending:
         name, path = pending.pop()
-        if name in found or not (name.partition(".")[0] == package or _is_local(path)):
+        if name in found or not (name.partition(".")[0] == package or is_local(path)):
             continue
         found[name] = path
         for imported in _imports(name, path):
@@ -34,7 +35,7 @@ def source_digest(files: dict[str, Path]) -> str:
     return digest(sorted(file_digest(path) for path in files.values()))
 
 
-def _is_local(path: Path) -> bool:
+def is_local(path: Path) -> bool:
     libraries = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
     return not any(path.is_relative_to(folder) for folder in libraries)
 
@@ -45,15 +46,15 @@ def _locate(module: str) -> Iterator[tuple[str, Path]]:
     folders: Sequence[str] | None = None
     for depth in range(1, len(parts) + 1):
         name = ".".join(parts[:depth])
-        try:
-            spec = find_spec(name) if folders is None else PathFinder.find_spec(parts[depth - 1], list(folders))
-        except ValueError:  # already imported, by a loader that left no spec
-            return
+        spec = PathFinder.find_spec(parts[depth - 1], folders)
+        if spec is None and folders is None:
+            with suppress(ValueError):  # already imported, by a loader that left no spec
+                spec = find_spec(name)  # an editable install has a finder of its own
         if spec is None:
             return
         if spec.origin and spec.has_location:
             yield name, Path(spec.origin)
-        folders = spec.submodule_search_locations or []
+        folders = list(spec.submodule_search_locations or [])
 
 
 def _imports(module: str, path: Path) -> Iterator[str]:

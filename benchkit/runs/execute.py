@@ -1,6 +1,7 @@
 """Doing one job: fit, predict and score, each only if it is not already stored."""
 
 import platform
+import resource
 import shutil
 import sys
 import time
@@ -112,8 +113,6 @@ def _peak_memory(device: torch.device) -> int:
         return torch.cuda.max_memory_allocated(device)
     if sys.platform == "linux":  # where getrusage would also count the launcher, from before the exec
         return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
-    import resource
-
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 

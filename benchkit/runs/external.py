@@ -182,7 +182,7 @@ def _score(submission: Submission, cases: Sequence[Case]) -> tuple[dict[str, lis
     outcomes = list(in_parallel(score, cases, f"Scoring {submission.name}"))
     scored = {case.id: outcome for case, outcome in zip(cases, outcomes, strict=True) if not isinstance(outcome, str)}
     masks = [facts for facts, _ in scored.values()]
-    classes, problems = settle(masks, submission.labels, labels)
+    classes, problems = settle(masks, submission.labels, labels, labels)
     raise_problems(submission.name, [outcome for outcome in outcomes if isinstance(outcome, str)] + problems)
     if resampled := [mask.path.name for mask in masks if mask.resampled]:
         say(f"{len(resampled)} masks were resampled to their reference's grid: {some(resampled)}.")

@@ -13,6 +13,7 @@ from datetime import timedelta
 from rich.progress import Progress
 
 from benchkit.errors import InputError
+from benchkit.plugins.importing import library_path
 from benchkit.progress import bars, console, say, usable_cores
 from benchkit.runs.job import Job
 from benchkit.training.history import read_history
@@ -44,10 +45,9 @@ class _Process:
     def __init__(self, job: Job, device: str, threads: int, progress: Progress) -> None:
         self.job, self.device, self.progress = job, device, progress
         self.started = self.reported = time.monotonic()
-        self.stage = ""
+        self.stage, self.share = "", 0.0
         self.bar = progress.add_task(job.title, total=None)
-        # The job must find plugins where this process found them.
-        paths = os.pathsep.join(filter(None, sys.path))
+        paths = os.pathsep.join(library_path())  # a notebook may have added to it
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "benchkit.runs.worker", device],
             stdin=subprocess.PIPE,
@@ -67,6 +67,7 @@ class _Process:
                 self.stage = point["stage"]
                 self.progress.reset(self.bar, total=point["steps"], completed=point["step"], description=title)
             self.progress.update(self.bar, completed=point["step"])
+            self.share = max(self.share, point["step"] / point["steps"])
             if not console.is_terminal and time.monotonic() - self.reported > PLAIN_REPORT_SECONDS:
                 self.reported = time.monotonic()
                 left = _clock(point["seconds"] * (point["steps"] / point["step"] - 1))
@@ -104,7 +105,6 @@ def run_locally(jobs: Sequence[Job], devices: Sequence[str], watch: Callable[[li
                 for process in [process for process in running if process.process.poll() is not None]:
                     running.remove(process)
                     free.append(process.device)
-                    progress.advance(overall)
                     if cause := process.finish():
                         failures[process.job] = cause
                         process.job.run.record_failure(cause)
@@ -113,6 +113,8 @@ def run_locally(jobs: Sequence[Job], devices: Sequence[str], watch: Callable[[li
                 if time.monotonic() - refreshed > REFRESH_SECONDS:
                     for process in running:
                         process.refresh()
+                    unfinished = len(waiting) + sum(1 - process.share for process in running)
+                    progress.update(overall, completed=len(jobs) - unfinished)
                     watch([process.job for process in running])
                     refreshed = time.monotonic()
         finally:

@@ -111,7 +111,10 @@ def _scans(images: Sequence[Path], channels: int) -> dict[str, Sources]:
         if name.endswith("_0000"):  # nnU-Net's file for each channel
             siblings = [path.with_name(f"{name[:-4]}{n:04}{path.name[len(name) :]}") for n in range(channels)]
             scans.append((name[:-5], [(sibling, 0) for sibling in siblings]))
-        elif not (re.search(r"_\d{4}$", name) and f"{name[:-4]}0000" in stems):
+        elif re.search(r"_\d{4}$", name) and f"{name[:-4]}0000" in stems:
+            if int(name[-4:]) >= channels:
+                say(f"{path.name} is taken as an unused channel of {name[:-5]}. If it is a scan, give it alone.")
+        else:
             scans.append((name, [(path, channel) for channel in range(channels)]))
     if doubled := [name for name, count in Counter(folded(name) for name, _ in scans).items() if count > 1]:
         raise InputError(f"Several scans are called {some(doubled)}, and their masks would collide. Rename them.")

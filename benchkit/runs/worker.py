@@ -1,6 +1,7 @@
 """A job's process: `python -m benchkit.runs.worker DEVICE`, with the job as a line on standard input."""
 
 import os
+import resource
 import signal
 import sys
 import threading
@@ -36,6 +37,8 @@ def _execute(job: Job, device_name: str | None) -> None:
     from benchkit.training.devices import keep_freed_memory
 
     keep_freed_memory()
+    with suppress(ValueError):  # each memory-mapped case holds a file open, and the usual limit is 1,024
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     device = torch.device(device_name or ("cuda:0" if torch.cuda.is_available() else "cpu"))
     if device.type == "cuda":
         torch.cuda.set_device(device)

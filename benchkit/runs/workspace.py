@@ -10,7 +10,7 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from benchkit.errors import InputError
-from benchkit.files import read_cached, read_json, safe_name, write_json
+from benchkit.files import read_cached, read_json, safe_name, write_json, write_text
 
 WORKSPACE_FORMAT = 1
 RUN_FORMAT = 1
@@ -144,6 +144,8 @@ class Workspace:
     def create(self) -> None:
         with self.lock("workspace"):
             if not self.exists():
+                if not any(path.name not in ("cache", ".workspace.lock") for path in self.root.iterdir()):
+                    write_text(self.root / ".gitignore", "# Holds patients' images and ids\n*\n")
                 write_json(self.marker, {"format": WORKSPACE_FORMAT, "id": uuid.uuid4().hex})
 
     def lock(self, name: str) -> FileLock:

@@ -27,16 +27,15 @@ def read(roots: list[Path], channels: Sequence[str] | None = None, task05: bool 
     chosen = choose_channels(description, channels)
 
     files = volumes_in(parts["imagestr"])
-    split_channels = any(stem(path).endswith("_0000") for path in files) and all(
-        re.search(r"._\d{4}$", stem(path)) for path in files
-    )
+    masks = volumes_in(parts.get("labelstr", folder / "labelsTr"))
+    names = {stem(path) for path in files}
+    split_channels = all(re.search(r"._\d{4}$", name) for name in names) and names.isdisjoint(map(stem, masks))
     images: dict[str, dict[int, Path]] = {}
     problems = []
     for path in files:
         case, number = (stem(path)[:-5], int(stem(path)[-4:])) if split_channels else (stem(path), 0)
         if (first := images.setdefault(case, {}).setdefault(number, path)) != path:
             problems.append(f"case {case} has 2 candidates: {first} and {path}. Keep one.")
-    masks = volumes_in(parts.get("labelstr", folder / "labelsTr"))
     labels, doubled = match(images, masks)
     problems += doubled or [f"{path} has no scan in imagesTr." for path in masks if path not in labels.values()]
 
