@@ -23,8 +23,9 @@ def comparison_notes(comparison: Comparison) -> list[str]:
         )
         if not statistics.can_show_a_difference(patients, comparison.comparisons):
             notes.append(
-                f"{patients} patients are too few for any difference to show in {comparison.comparisons} "
-                "comparisons. Run more folds, or name one model in advance with --focus."
+                f"With {patients} patients and {rows} rows, no difference could reach significance in that family. "
+                "Run more folds"
+                + ("." if comparison.chosen_in_advance else ", or name a model in advance with --focus.")
             )
     return notes
 

@@ -68,6 +68,7 @@ def ranking_sheet(ranking: Ranking, structure: str, region: str, metrics: Sequen
         if row.entry.kind == "reader" and (name, structure, region, RANKED_BY) in ranking.summary.index
     ]
     several_seeds = any(len(row.seeds) > 1 for row in ranking.table.ranked)
+    later = [*(METRICS[metric].heading for metric in metrics), "Missed", "Spurious"]
     lines: list[dict[str, Cell]] = []
     for name in [*comparison.rows.index, *readers]:
         dsc = ranking.summary.loc[name, structure, region, RANKED_BY]
@@ -92,7 +93,8 @@ def ranking_sheet(ranking: Ranking, structure: str, region: str, metrics: Sequen
                 cells["Δ CI"] = span(found["difference_low"], found["difference_high"], "+.3f")
                 cells |= {"p": p_value(found["p"]), "p, all pairs": p_value(found["p_all_pairs"])}
         lines.append(cells)
-    headings = list(dict.fromkeys(heading for cells in lines for heading in cells))
+    found_headings = list(dict.fromkeys(heading for cells in lines for heading in cells))
+    headings = sorted(found_headings, key=lambda heading: heading in later)  # all on DSC comes first
     body = [[cells.get(heading, BLANK) for heading in headings] for cells in lines]
     return Sheet(f"{structure}, {region}", headings, body, comparison_notes(comparison))
 

@@ -111,7 +111,7 @@ def run(
         failures = run_locally(jobs, choose_devices(as_list(devices)), watch)
     if mlflow:
         mirror.sync()
-    messages = [f"{job.title} failed: {cause}. Its log is {job.run.log}" for job, cause in failures.items()]
+    messages = [f"{job.title}: {cause}. Its log is {job.run.log}" for job, cause in failures.items()]
     return RunResult(
         job_table(entries), Board([]) if parameters and jobs else _board(plan, space), plan.broken + messages
     )

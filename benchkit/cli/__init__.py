@@ -1,5 +1,6 @@
 """The command line. Each command is a thin call into the Python API, which it imports only when run."""
 
+import io
 import sys
 
 import typer
@@ -31,6 +32,8 @@ app.add_typer(data.app, name="data")
 
 def main(arguments: list[str] | None = None) -> None:
     """Exits with 0 when all is done, 1 when some jobs or cases failed, and 2 on bad input."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # tables hold signs that an ASCII locale lacks
     try:
         app(arguments, prog_name="benchkit")
     except (InputError, OSError) as error:

@@ -19,7 +19,7 @@ from benchkit.data.fingerprints import FINGERPRINT_VERSION, Fingerprint, cached_
 from benchkit.files import digest, read_cached, write_json
 from benchkit.progress import in_parallel
 
-DUPLICATE_FROM = 0.75
+DUPLICATE_FROM = 0.6
 NEIGHBOURS = 6
 MIN_VOTES = 3
 MISSES_BEFORE_STOPPING = 2

@@ -120,9 +120,8 @@ def _environment(device: torch.device) -> dict[str, str]:
     if device.type == "cuda":
         hardware = torch.cuda.get_device_name(device)
     else:
-        hardware = (
-            f"{torch.cpu.get_capabilities().get('cpu_name', platform.machine())}, {torch.get_num_threads()} threads"
-        )
+        name, threads = torch.cpu.get_capabilities().get("cpu_name", platform.machine()), torch.get_num_threads()
+        hardware = f"{name}, {threads} thread{'s' * (threads > 1)}"
     precision = str(reduced_precision(device) or torch.float32).removeprefix("torch.")
     libraries = {name: version(name) for name in LIBRARIES}
     return {"hardware": hardware, "precision": precision, "python": platform.python_version()} | libraries
