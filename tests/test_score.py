@@ -141,6 +141,9 @@ def test_binary_predictions_are_glands_and_never_zone_1(masks):
     found = score(masks[0] > 0)
     assert set(found["structure"]) == {"gland"}
     assert dsc(found) == dsc(score(masks[0]))
+    save(masks[1] + 1, "ref/a.nii.gz")
+    with pytest.raises(benchkit.InputError, match="--pred-labels gland=1"):
+        score(masks[0] > 0, labels="background=1,pz=2,tz=3")
 
 
 def test_one_prediction_with_a_single_zone_among_others_has_missed_the_second(masks):

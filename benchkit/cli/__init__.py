@@ -6,6 +6,7 @@ import sys
 import typer
 
 from benchkit.cli import boards, data, models, running
+from benchkit.cli.output import tell
 from benchkit.errors import InputError
 
 app = typer.Typer(
@@ -37,8 +38,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="benchkit")
     except (InputError, OSError) as error:
-        message = "".join(sign if sign.isprintable() or sign == "\n" else " " for sign in str(error))
-        print(f"Error: {message}", file=sys.stderr)
+        tell([f"Error: {error}"])
         mistake = isinstance(
             error, InputError | FileNotFoundError | NotADirectoryError | IsADirectoryError | PermissionError
         )

@@ -62,7 +62,8 @@ def settle(
     """
     filled = [mask.values for mask in predictions if mask.values]
     if declared is None and filled and all(map(is_binary, filled)):
-        return GLAND, []
+        erased = {value for values in filled for value in values} & set(assumed.background if assumed else ())
+        return GLAND, [f"the predictions hold only {n}, which is background. Pass {OPTION} gland={n}." for n in erased]
     labels = declared or assumed or reference
     if declared is None and labels.classes == GLAND and not all(map(labels.covers, filled)):
         labels = EITHER_ZONE

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchkit.data.dataset import Case
+from benchkit.data.labels import GLAND, UNNAMED
 from benchkit.data.opening import Reading, open_datasets
 from benchkit.data.splits import Fold, Split, make_split, validation_fold
 from benchkit.errors import InputError, some
@@ -126,12 +127,12 @@ class _Planner:
         return self.targets[0].cohort
 
     def job(self, model: Model, fold: Fold, seed: int) -> PlannedJob:
-        dataset, profile = self.train.dataset, self.request.profile
-        if self.request.validate:
+        dataset, validate = self.train.dataset, self.request.validate
+        if validate:
             fold = validation_fold(fold, dataset.cases, self.train.groups)
         # Ordered by content, so that renaming a case changes nothing.
         cases = tuple(sorted(self.train.cases(fold.train), key=lambda case: case.digest))
-        task = Task(profile, dataset.channels, dataset.labels.classes)
+        task = Task(self.request.profile, dataset.channels, dataset.labels.classes)
         covered = {
             "method": model.fit_identity,
             "task": asdict(task),
@@ -139,56 +140,54 @@ class _Planner:
             "seed": seed,
             "trainer": TRAINER_VERSION,
         }
-        key, name = digest(covered), f"val{fold.name}" if self.request.validate else fold.name
+        key, name = digest(covered), f"val{fold.name}" if validate else fold.name
         run = self.workspace.run(model.name, dataset.name, name, seed, key)
-        sites = tuple(sorted({case.site for case in cases if case.site}))
-        evaluations, entries = [], []
-        for target in self.targets:
-            test = target.cohort
-            evaluation = Evaluation(
-                safe_name(test.dataset.name) + _variant(model),
-                digest(key, model.inference_options),
-                test.cases(fold.test) if target.cases is None else target.cases,
-                shared_classes(task.structures, test.dataset.labels.classes),
+        evaluations = tuple(self._evaluation(model, key, fold, target) for target in self.targets)
+        entries = [
+            StoredEntry(
+                run,
+                self._entry(model, fold, seed, target, evaluation),
+                evaluation.name,
+                {target.cohort.published_ids[case.id]: evaluation.score_id(case) for case in evaluation.cases},
+                (self.train.location, target.cohort.location),
             )
-            if test is not self.train and evaluation.classes == ("label1", "label2"):
-                evaluation = Evaluation(evaluation.name, evaluation.predictor, evaluation.cases, ("gland",))
-            conditions = self._conditions(test, evaluation.classes)
-            entry = Entry(
-                model=model.label,
-                method=digest(model.config, TRAINER_VERSION)[:8],
-                config=f"{model.config}-{digest(conditions.training_key, TRAINER_VERSION)[:6]}",
-                conditions=conditions,
-                fold=fold.name,
-                seed=seed,
-                asked=(tuple(chosen.name for chosen in self.folds),),
-                cases=tuple(test.published[case.id] for case in evaluation.cases),
-                left_out=target.left_out,
-                train_sites=sites,
-                options=model.options,
-                advantages=model.method.advantages(profile),
-                citation=model.method.citation,
-                command=self._command(model, test),
-                planned_at=self.now,
-            )
-            ids = {test.published_ids[case.id]: evaluation.score_id(case) for case in evaluation.cases}
-            evaluations.append(evaluation)
-            entries.append(StoredEntry(run, entry, evaluation.name, ids, (self.train.location, test.location)))
-        title = f"{model.label}, {'validation of ' * self.request.validate}fold {fold.name}, seed {seed}"
-        job = Job(
-            title,
-            run.path,
-            self.workspace.cache,
-            model.spec,
-            model.settings,
-            model.config,
-            task,
-            seed,
-            cases,
-            tuple(evaluations),
-        )
+            for target, evaluation in zip(self.targets, evaluations, strict=True)
+        ]
+        title = f"{model.label}, {'validation of ' * validate}fold {fold.name}, seed {seed}"
+        method = (model.spec, model.settings, model.config)
+        job = Job(title, run.path, self.workspace.cache, *method, task, seed, cases, evaluations)
         about = {"format": RUN_FORMAT, "key": key, "spec": model.spec, "train_set": dataset.name, "fold": name}
-        return PlannedJob(job, model, about | {"validation": self.request.validate} | covered, entries)
+        return PlannedJob(job, model, about | {"validation": validate} | covered, entries)
+
+    def _evaluation(self, model: Model, fit_key: str, fold: Fold, target: Target) -> Evaluation:
+        test = target.cohort
+        classes = shared_classes(self.train.dataset.labels.classes, test.dataset.labels.classes)
+        return Evaluation(
+            safe_name(test.dataset.name) + _variant(model),
+            digest(fit_key, model.inference_options),
+            test.cases(fold.test) if target.cases is None else target.cases,
+            GLAND if classes == UNNAMED and test is not self.train else classes,  # label 1 may be another zone there
+        )
+
+    def _entry(self, model: Model, fold: Fold, seed: int, target: Target, evaluation: Evaluation) -> Entry:
+        conditions = self._conditions(target.cohort, evaluation.classes)
+        return Entry(
+            model=model.label,
+            method=digest(model.config, TRAINER_VERSION)[:8],
+            config=f"{model.config}-{digest(conditions.training_key, TRAINER_VERSION)[:6]}",
+            conditions=conditions,
+            fold=fold.name,
+            seed=seed,
+            asked=(tuple(chosen.name for chosen in self.folds),),
+            cases=tuple(target.cohort.published[case.id] for case in evaluation.cases),
+            left_out=target.left_out,
+            train_sites=tuple(sorted({case.site for case in self.train.cases(fold.train) if case.site})),
+            options=model.options,
+            advantages=model.method.advantages(self.request.profile),
+            citation=model.method.citation,
+            command=self._command(model, target.cohort),
+            planned_at=self.now,
+        )
 
     def _conditions(self, test: Cohort, classes: tuple[str, ...]) -> Conditions:
         return Conditions(

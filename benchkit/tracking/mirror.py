@@ -1,20 +1,18 @@
 """Bringing MLflow up to date with the workspace. Doing it twice changes nothing."""
 
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from benchkit.files import digest
 from benchkit.progress import say
-from benchkit.runs.entries import StoredEntry, current_entries, entries_of
+from benchkit.runs.entries import board_records, entries_of
 from benchkit.runs.status import state_of
 from benchkit.runs.workspace import RunFolder, Workspace
 from benchkit.tracking.store import STATE_TAG, Store, key_name
 from benchkit.training.history import read_history
 from leaderboards.export import csv_text, scores_frame
 from leaderboards.metrics import METRICS
-from leaderboards.records import Record
 from leaderboards.tables import Row, Table, build_tables
 
 LIVE_SECONDS = 10.0
@@ -43,41 +41,36 @@ class Mirror:
     def _attempt(self, only: Sequence[RunFolder] | None) -> bool:
         try:
             with self.workspace.lock("mlflow"):
-                store = Store(self.workspace.root, self.workspace.id)
-                existing = store.runs()
-                # A job that has ended since the last look gets its scores without waiting for the others.
-                live = {key for key, run in existing.items() if run.info.status == "RUNNING"}
-                runs = [run for run in self.workspace.runs() if only is None or run in only or _id(run) in live]
-                current = current_entries(self.workspace) if only is None else list(entries_of(runs))
-                records = {stored.name + _id(stored.run): stored.record() for stored in current}
-                by_run = defaultdict(list)
-                for stored in current:
-                    by_run[stored.run].append(stored)
-                for run in runs:
-                    if run.log.exists():
-                        own = by_run[run] or list(entries_of([run]))
-                        scored = [records.get(stored.name + _id(run)) or stored.record() for stored in own]
-                        _mirror_job(store, existing.get(_id(run)), run, own, scored)
-                if only is None:
-                    on_board = [r for r in records.values() if r.entry.conditions.split != "validation"]
-                    _mirror_rows(store, existing, build_tables(on_board))
+                self._update(Store(self.workspace.root, self.workspace.id), only)
         except Exception as error:  # MLflow, requests and SQLAlchemy each raise their own kinds
             cause = str(error).partition("\n")[0][:160]
             say(f"MLflow is not up to date ({cause}). No result is lost; `benchkit sync` catches up.")
             return False
         return True
 
+    def _update(self, store: Store, only: Sequence[RunFolder] | None) -> None:
+        """Everything, or else the given jobs and those that have ended since the last look."""
+        existing = store.runs()
+        live = {key for key, run in existing.items() if run.info.status == "RUNNING"}
+        for run in self.workspace.runs():
+            if run.log.exists() and (only is None or run in only or _id(run) in live):
+                _mirror_job(store, existing.get(_id(run)), run)
+        if only is None:
+            _mirror_rows(store, existing, build_tables(board_records(self.workspace)))
+
 
 def _id(run: RunFolder) -> str:
     return digest(run.path.parts[-3:])
 
 
-def _mirror_job(store: Store, found: Any, run: RunFolder, entries: list[StoredEntry], records: list[Record]) -> None:
+def _mirror_job(store: Store, found: Any, run: RunFolder) -> None:
+    entries = sorted(entries_of([run]), key=lambda stored: stored.entry.planned_at)
+    entries = list({stored.evaluation: stored for stored in entries}.values())  # the newest for each test set
     status, history = STATUS[state_of(run, entries)[0]], read_history(run.history)
-    state = digest(status, len(history), [(r.entry.config, r.entry.cost, len(r.scores)) for r in records])
+    state = digest(status, len(history), sorted((stored.name, digest(stored.scored())) for stored in entries))
     if found and found.data.tags.get(STATE_TAG) == state:
         return
-    about = run.description()
+    about, records = run.description(), [stored.record() for stored in entries]
     method, profile = about["method"], about["task"]["profile"]
     name = f"{method['name']} {about['train_set']} {run.path.name}"
     found = found or store.create("jobs", _id(run), name)
