@@ -17,6 +17,7 @@ from benchkit.method import Task
 from benchkit.plugins.registry import find_model
 from benchkit.profiles import get_profile
 from benchkit.training.devices import keep_freed_memory, reduced_precision
+from benchkit.training.muon import Muon, suits_muon
 from benchkit.training.sampling import PatchSampler
 from benchkit.training.stage import Optimisation
 from benchkit.training.trainer import Trainer
@@ -62,19 +63,21 @@ def bare(stage, steps, device, compiled=False):
     return seconds_for(range(steps), lambda _: run.step(batch, 1e-3), device)
 
 
-def plain(stage, steps, device):
+def plain(stage, steps, device, muon):
     network = stage.network().to(device)
-    optimiser = torch.optim.AdamW(network.parameters())
+    optimisers = [torch.optim.AdamW(p for p in network.parameters() if not (muon and suits_muon(p)))]
+    optimisers += [Muon(filter(suits_muon, network.parameters()), 0.0, torch.float32)] if muon else []
     size = stage.batches.batch
     loader = torch.utils.data.DataLoader(
         Samples(stage.batches, steps * size), size, num_workers=4 * (device.type == "cuda")
     )
 
     def step(batch):
-        optimiser.zero_grad()
+        network.zero_grad()
         loss = stage.loss(network, batch._make(part.to(device) for part in batch))
         loss.backward()
-        optimiser.step()
+        for optimiser in optimisers:
+            optimiser.step()
         loss.item()
 
     step(next(iter(loader)))
@@ -93,8 +96,8 @@ def main(
     dataset: str = "promise12",
     models: str = "unet,raunet,nnunet-style-2d",
     profile: str = "cpu",
-    steps: int = 40,
-    rounds: int = 3,
+    steps: int = 100,
+    rounds: int = 2,
     compiled: bool = False,
 ) -> None:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -107,15 +110,21 @@ def main(
             find_model(name).method.fit(data.cases, catcher)
             stages[name] = catcher.stage
         # First, because the allocator setting of a job's process cannot be undone.
-        baseline = {name: min(plain(stage, steps // 2, device) * 2 for _ in range(2)) for name, stage in stages.items()}
+        baseline = {
+            (name, muon): min(plain(stage, steps // 4, device, muon) * 4 for _ in range(2))
+            for name, stage in stages.items()
+            for muon in {False, stage.muon}
+        }
         keep_freed_memory()
         for name, stage in stages.items():
             times = [(bare(stage, steps, device), trained(stage, steps, catcher)) for _ in range(rounds)]
             floor, ours = map(statistics.median, zip(*times, strict=True))
             print(
                 f"{name}: {steps * stage.slices_per_batch / ours:.0f} slices/s, {floor / ours:.0%} of the bare step, "
-                f"{baseline[name] / ours:.2f} times the plain loop"
+                f"{baseline[name, stage.muon] / ours:.2f} times the plain loop"
             )
+            if stage.muon:
+                print(f"  {baseline[name, False] / ours:.2f} times a plain loop that uses AdamW in place of Muon")
             if compiled:
                 print(f"  a compiled step runs at {floor / bare(stage, steps, device, True):.2f} times the speed")
 

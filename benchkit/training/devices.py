@@ -26,21 +26,26 @@ def autocast(device: torch.device) -> torch.autocast:
 
 
 def place(network: nn.Module, device: torch.device) -> nn.Module:
-    """Move a network to a device, in the memory layout that is faster there."""
+    """Move a network to a device, channels-last where that is faster.
+
+    On a CPU, group norms and narrow batch norms take several times as long in that layout.
+    """
     network.to(device)
-    if device.type != "cpu" or not any(map(_slow_in_channels_last, network.modules())):
-        layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
-        for parameter in network.parameters():
-            if parameter.dim() in layouts:
-                parameter.data = parameter.data.to(memory_format=layouts[parameter.dim()])
+    if device.type == "cpu":
+        if any(isinstance(layer, nn.GroupNorm | nn.InstanceNorm2d | nn.InstanceNorm3d) for layer in network.modules()):
+            return network
+        for layer in network.modules():
+            if isinstance(layer, nn.BatchNorm2d | nn.BatchNorm3d) and layer.num_features < VECTOR_CHANNELS:
+                layer.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
+                layer.register_forward_hook(lambda _, inputs, output: _channels_last(output))
+    for parameter in network.parameters():
+        parameter.data = _channels_last(parameter.data)
     return network
 
 
-def _slow_in_channels_last(layer: nn.Module) -> bool:
-    """On a CPU, these norms take several times as long in that layout, which outweighs its gain."""
-    if isinstance(layer, nn.BatchNorm2d | nn.BatchNorm3d):
-        return layer.num_features < VECTOR_CHANNELS
-    return isinstance(layer, nn.GroupNorm | nn.InstanceNorm2d | nn.InstanceNorm3d)
+def _channels_last(tensor: torch.Tensor) -> torch.Tensor:
+    layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
+    return tensor.to(memory_format=layouts[tensor.dim()]) if tensor.dim() in layouts else tensor
 
 
 def keep_freed_memory() -> None:

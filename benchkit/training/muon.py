@@ -13,11 +13,12 @@ ITERATIONS = 5
 MOMENTUM = 0.9
 ADAM_UPDATE_SIZE = 0.2  # so that one learning rate serves both optimisers
 NARROWEST = 8
+WIDEST = 320  # the cost is cubic in the width, and past this it exceeds the layer's own
 
 
 def suits_muon(parameter: torch.Tensor) -> bool:
     """Hidden layers' weights; not the first and last layers, norms or biases."""
-    return parameter.dim() >= 2 and min(parameter.shape[:2]) >= NARROWEST
+    return parameter.dim() >= 2 and min(parameter.shape[:2]) >= NARROWEST and len(parameter) <= WIDEST
 
 
 def orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
