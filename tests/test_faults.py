@@ -37,7 +37,12 @@ def log():
 
 def start_and_hold():
     """A launcher whose job waits at step 13, after two checkpoints, until the file `go` exists."""
-    launcher = subprocess.Popen([*BENCHKIT, *COMMAND], env=os.environ | {"WAIT_FOR": "go"}, start_new_session=True)
+    launcher = subprocess.Popen(
+        [*BENCHKIT, *COMMAND],
+        env=os.environ | {"WAIT_FOR": "go"},
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background jobs ignore it
+    )
     wait_for(
         lambda: any('"step": 12' in path.read_text() for path in Path().glob("*/runs/*/*/*/history.jsonl")), "step 12"
     )
