@@ -1,35 +1,18 @@
-"""Atomic writes, digests and safe file names."""
+"""JSON files, digests, safe file names and folder listings."""
 
 import hashlib
 import json
 import os
 import re
-import shutil
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import platformdirs
+from filelock import FileLock
 
 from benchkit.errors import InputError
-
-PARTIAL_PREFIX = ".partial-"
-
-
-@contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` only once it is whole and on disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:8]}-{path.name}")
-    try:
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+from leaderboards.atomic import atomic, atomic_folder
 
 
 def write_text(path: Path, text: str) -> None:
@@ -70,16 +53,15 @@ def user_cache() -> Path:
     return Path(os.environ.get("BENCHKIT_CACHE") or platformdirs.user_cache_path("benchkit"))
 
 
-@contextmanager
-def atomic_folder(folder: Path) -> Iterator[Path]:
-    """Yield a scratch folder that becomes `folder`, which must be missing or empty, once it is whole."""
-    scratch = folder.absolute().with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:8]}")
-    scratch.mkdir(parents=True)
-    try:
-        yield scratch
-        scratch.replace(folder)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+def cached_folder(name: str, fill: Callable[[Path], object]) -> Path:
+    """A folder in the user's cache, filled once however many processes ask for it."""
+    folder = user_cache() / name
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            with atomic_folder(folder) as scratch:
+                fill(scratch)
+    return folder
 
 
 def safe_name(text: str) -> str:

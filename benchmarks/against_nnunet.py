@@ -24,8 +24,8 @@ from baselines.nnunet.network import PlannedUNet
 from baselines.nnunet.plan import Plan
 from benchkit.data.io import write_volume
 from benchkit.data.opening import Reading, open_datasets
+from benchkit.parallel import usable_cores
 from benchkit.profiles import get_profile
-from benchkit.progress import usable_cores
 from benchkit.training.checkpoints import load_weights
 from benchkit.training.devices import keep_freed_memory
 from benchkit.training.trainer import Trainer

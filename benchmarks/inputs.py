@@ -7,9 +7,9 @@ import numpy as np
 
 from benchkit.data.io import write_volume
 from benchkit.data.phantom import SITES, make_case
-from benchkit.progress import in_parallel
+from benchkit.parallel import in_parallel
 from leaderboards.board import Board
-from leaderboards.export import write_csv
+from leaderboards.csvs import write_csv
 from tests.results import around, record
 
 

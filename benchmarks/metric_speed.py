@@ -9,7 +9,8 @@ import numpy as np
 import typer
 
 from benchkit.data.align import on_grid
-from benchkit.data.labels import ZONES, read_mask
+from benchkit.data.labels import ZONES
+from benchkit.data.masks import read_mask
 from benchkit.metrics.suite import score_case
 from benchkit.metrics.verify import medpy_values
 

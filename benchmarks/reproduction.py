@@ -6,7 +6,7 @@ import numpy as np
 import typer
 
 import benchkit
-from benchkit.data.labels import read_mask
+from benchkit.data.masks import read_mask
 from benchkit.metrics.suite import score_case
 from benchkit.runs.cohort import registered_cases
 from benchkit.runs.entries import current_entries

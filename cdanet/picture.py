@@ -1,6 +1,6 @@
 """Every stage of the cascade for one case."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,7 @@ def _plot_tracks(panels: Sequence[Axes], details: Mapping[str, Any], reference: 
     found = [
         (n, box) for n, boxes in enumerate(details["detections"]) for box in boxes if box[4] > details["threshold"]
     ]
-    series = (
+    series: tuple[tuple[str, Iterable[Any], dict[str, Any]], ...] = (
         ("reference", reference_boxes(reference.array).items(), {"color": REFERENCE_COLOUR}),
         ("fitted curve", boxes_from(details["curves"]).items(), {"color": PREDICTION_COLOUR}),
         ("raw", found, {"color": BOX_COLOUR, "marker": ".", "linestyle": ""}),
@@ -63,6 +63,6 @@ def _plot_tracks(panels: Sequence[Axes], details: Mapping[str, Any], reference: 
     )
     for edge, axes in enumerate(panels):
         for label, points, look in series:
-            axes.plot(*np.reshape([(index, box[edge]) for index, box in points], (-1, 2)).T, label=label, **look)  # type: ignore[arg-type]
+            axes.plot(*np.reshape([(index, box[edge]) for index, box in points], (-1, 2)).T, label=label, **look)
         axes.set(title=f"{EDGES[edge]} edge (pixels)", xlabel="slice")
     panels[0].legend(fontsize=7)

@@ -9,11 +9,13 @@ from typing import Self
 
 import pandas as pd
 
-from leaderboards.export import FIT_COLUMNS, SCORE_COLUMNS, read_csv, scores_frame
+from leaderboards.csvs import read_csv
 from leaderboards.generalisation import generalisation
+from leaderboards.grouping import build_tables, newest_configs
 from leaderboards.ranking import Ranking
 from leaderboards.records import CASE_COLUMNS, BoardError, Entry, Record
-from leaderboards.tables import Table, build_tables, newest_configs
+from leaderboards.scores import FIT_COLUMNS, SCORE_COLUMNS, fit_of, scores_frame
+from leaderboards.tables import Table
 
 BOARD_FORMAT = 1
 
@@ -41,8 +43,7 @@ class Board:
             fits = dict(iter(scores.groupby(FIT_COLUMNS, observed=True)))
             records = []
             for entry in map(Entry.model_validate, saved["entries"]):
-                data = entry.conditions
-                fit = (entry.model, entry.config, data.train.name, data.test.name, entry.fold, str(entry.seed))
+                fit = tuple(map(str, fit_of(entry)))
                 records.append(Record(entry, fits.get(fit, scores[:0])[CASE_COLUMNS]))
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise BoardError(f"{folder} is not a whole published board: {error}") from error

@@ -1,7 +1,9 @@
 """The board's plots, as matplotlib figures."""
 
 import io
+import warnings
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
@@ -10,13 +12,14 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
+from leaderboards.board import Board
+from leaderboards.plain import plain
 from leaderboards.ranking import Ranking
 from leaderboards.sheets import place_name
 from leaderboards.statistics import ALPHA
 from leaderboards.tables import HEADLINE
-from leaderboards.text import plain
 
-STYLE = {
+STYLE: dict[Any, Any] = {
     "font.size": 9,
     "text.parse_math": False,  # a $ in a name is a dollar sign
     "axes.spines.top": False,
@@ -24,23 +27,45 @@ STYLE = {
     "svg.hashsalt": "leaderboards",
     "pdf.fonttype": 42,
 }
+STAMPS = {"svg": ("Date", "Creator", "Type", "Format"), "pdf": ("CreationDate",)}  # left out, so that files repeat
+ACROSS_TABLES = "generalisation"
 BLUE, ORANGE, GREY = "#2a6fb0", "#d9822b", "#e6e8eb"
 MAX_ANNOTATED = 16
 MAX_DOTS = 3000
 
 
-def style() -> mpl.rc_context:  # type: ignore[valid-type]
-    return mpl.rc_context(STYLE)  # type: ignore[arg-type]
+class Plot(NamedTuple):
+    section: str  # a table's id, or ACROSS_TABLES
+    name: str
+    caption: str
+    files: dict[str, bytes]  # by extension
 
 
-def encode(figure: Figure, kind: str) -> bytes:
-    buffer = io.BytesIO()
-    undated = {"Date": None, "Creator": None, "Type": None, "Format": None} if kind == "svg" else {"CreationDate": None}
-    figure.savefig(buffer, format=kind, metadata=undated, dpi=150, bbox_inches="tight")
-    return buffer.getvalue()
+def board_plots(board: Board) -> list[Plot]:
+    with mpl.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        plots = [
+            Plot(ranking.table.id, f"{ranking.table.id}-{name}", caption, _files(figure))
+            for ranking in board.rankings
+            for name, caption, figure in _table_figures(ranking)
+        ]
+        if across := heat_map(board.generalisation):
+            caption = "Gland DSC by test set and site. †: seen in training"
+            plots.append(Plot(ACROSS_TABLES, ACROSS_TABLES, caption, _files(across)))
+    return plots
 
 
-def table_plots(ranking: Ranking) -> Iterator[tuple[str, str, Figure]]:
+def _files(figure: Figure) -> dict[str, bytes]:
+    files = {}
+    for kind, stamps in STAMPS.items():
+        figure.savefig(
+            buffer := io.BytesIO(), format=kind, metadata=dict.fromkeys(stamps), dpi=150, bbox_inches="tight"
+        )
+        files[kind] = buffer.getvalue()
+    return files
+
+
+def _table_figures(ranking: Ranking) -> Iterator[tuple[str, str, Figure]]:
     """A name, a caption and a figure for each plot that the table has data for."""
     if HEADLINE[:2] not in ranking.views:
         return

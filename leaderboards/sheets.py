@@ -1,13 +1,12 @@
-"""The board's tables as plain cells, which every output format shows alike."""
+"""Which figures each of the board's tables shows."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from importlib.resources import files
-from typing import NamedTuple
 
 import pandas as pd
 
+from leaderboards.cells import BLANK, Cell, Sheet, number, p_value, span
 from leaderboards.metrics import METRICS, RANKED_BY, REGIONS
 from leaderboards.notes import comparison_notes
 from leaderboards.ranking import Ranking
@@ -15,43 +14,6 @@ from leaderboards.tables import HEADLINE, Row
 
 MAIN_METRICS = ("hd95", "assd", "nsd", "arvd")
 WORST_CASES = 5
-
-
-class Cell(NamedTuple):
-    text: str
-    value: float | None = None  # what it sorts by, if not its text
-    strong: bool = False
-
-
-@dataclass
-class Sheet:
-    title: str
-    headings: list[str]
-    rows: list[list[Cell]]
-    notes: list[str] = field(default_factory=list)
-
-    def is_text(self, column: int) -> bool:
-        return all(row[column].value is None for row in self.rows)
-
-    def only(self, headings: Sequence[str]) -> "Sheet":
-        kept = [column for column, heading in enumerate(self.headings) if heading in headings]
-        rows = [[row[column] for column in kept] for row in self.rows]
-        return Sheet(self.title, [self.headings[column] for column in kept], rows, self.notes)
-
-
-BLANK = Cell("–")
-
-
-def number(value: float | None, form: str, strong: bool = False) -> Cell:
-    return BLANK if value is None or math.isnan(value) else Cell(format(value, form), float(value), strong)
-
-
-def span(low: float, high: float, form: str) -> Cell:
-    return BLANK if math.isnan(low) else Cell(f"[{low:{form}}, {high:{form}}]", float(low))
-
-
-def p_value(value: float) -> Cell:
-    return Cell("<0.001", float(value)) if value < 0.001 else number(value, ".3f")
 
 
 def row_name(row: Row) -> str:
@@ -209,3 +171,7 @@ def papers_sheet() -> Sheet:
     ]
     body = [[Cell(text) for text in line] for line in figures.itertuples(index=False)]
     return Sheet("Figures from papers", list(figures.columns), body, notes)
+
+
+def whole_sheets(ranking: Ranking) -> list[Sheet]:
+    return [ranking_sheet(ranking, *view) for view in ranking.views if view[1] == "whole"]

@@ -9,9 +9,10 @@ import SimpleITK as sitk
 
 import benchkit
 from leaderboards.board import Board
+from leaderboards.latex import latex
+from leaderboards.markdown import markdown
 from leaderboards.notes import table_notes
 from leaderboards.publish import publish
-from leaderboards.text import latex, markdown
 from tests.helpers import REPOSITORY, quick_run, save
 from tests.results import AWAY, around, record
 

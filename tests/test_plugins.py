@@ -17,8 +17,9 @@ from benchkit.data.opening import Reading
 from benchkit.plugins.registry import find_model
 from benchkit.profiles import get_profile
 from benchkit.runs.launch import run_locally
-from benchkit.runs.plan import Request, make_plan
+from benchkit.runs.plan import make_plan
 from benchkit.runs.predict import vote
+from benchkit.runs.request import Request
 from benchkit.runs.workspace import Workspace
 from tests.helpers import REPOSITORY, TINY, fits, phantom_images, quick_run, save, save_dicom
 

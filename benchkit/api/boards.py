@@ -6,11 +6,12 @@ from pathlib import Path
 from benchkit.api import Names, as_list
 from benchkit.data.opening import Reading
 from benchkit.errors import InputError
-from benchkit.files import atomic
 from benchkit.runs.entries import board_records
-from benchkit.runs.external import prepare_submission, store_submission
+from benchkit.runs.external import store_submission
+from benchkit.runs.submission import prepare_submission
 from benchkit.runs.workspace import RunFolder, Workspace
 from benchkit.tracking.mirror import Mirror
+from leaderboards.atomic import atomic
 from leaderboards.board import Board
 from leaderboards.records import BoardError
 

@@ -15,10 +15,12 @@ from benchkit.profiles import get_profile
 from benchkit.progress import say
 from benchkit.runs import slurm as cluster
 from benchkit.runs.entries import current_entries
-from benchkit.runs.external import second_reader, store_submission
+from benchkit.runs.external import store_submission
 from benchkit.runs.launch import choose_devices, run_locally
-from benchkit.runs.plan import Plan, Request, make_plan
+from benchkit.runs.plan import Plan, make_plan
+from benchkit.runs.request import Request
 from benchkit.runs.status import job_table
+from benchkit.runs.submission import second_reader
 from benchkit.runs.workspace import Workspace
 from benchkit.tracking.mirror import Mirror
 from leaderboards.board import Board

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from benchkit.cli import boards, data, models, running
+from benchkit.cli import boards, data, models, running, scoring
 from benchkit.cli.output import tell
 from benchkit.errors import InputError
 
@@ -18,7 +18,7 @@ app = typer.Typer(
 for command in (
     running.run,
     boards.leaderboard,
-    boards.score,
+    scoring.score,
     boards.submit,
     models.predict,
     boards.show,

@@ -1,4 +1,4 @@
-"""`leaderboard`, `score`, `submit` and `show`."""
+"""`leaderboard`, `submit` and `show`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,9 +8,7 @@ import typer
 import benchkit
 from benchkit.cli import options as shared
 from benchkit.cli.options import option
-from benchkit.cli.output import check_csv, finish, print_board, print_frame, save_csv, tell
-
-SUMMARY_METRICS = ["dsc", "hd95", "assd", "nsd", "arvd", "sensitivity", "ppv"]
+from benchkit.cli.output import finish, print_board, tell
 
 
 def leaderboard(
@@ -26,35 +24,6 @@ def leaderboard(
     print_board(benchkit.leaderboard(*paths, out=out, focus=focus, with_images=with_images, notes=note or ()))
     if out:
         tell([f"Wrote {out / 'index.html'}, with its tables, plots and scores beside it."])
-
-
-def score(
-    predictions: Path,
-    references: Path,
-    labels: shared.Labels = None,
-    pred_labels: shared.PredLabels = None,
-    out: Annotated[Path | None, option("FILE.csv", "Write every score of every case.")] = None,
-    verify: Annotated[bool, typer.Option("--verify", help="Recompute with MedPy, and fail on any difference.")] = False,
-    align: shared.Align = None,
-) -> None:
-    """Score a folder of masks against a folder of references, or one file against another."""
-    check_csv(out)
-    scores = benchkit.score(predictions, references, labels=labels, pred_labels=pred_labels, align=align, verify=verify)
-    failures, notes = scores.attrs.pop("failures"), scores.attrs.pop("notes")
-    whole = scores[scores["region"] == "whole"]
-    means = whole.pivot_table("value", "structure", "metric", observed=True).reindex(columns=SUMMARY_METRICS)
-    dsc = whole[whole["metric"] == "dsc"].groupby("structure", observed=True)
-    counts = {"n": dsc["value"].count()}
-    counts |= {
-        status: dsc["status"].agg(lambda s, status=status: (s == status).sum())
-        for status in ("missed", "spurious", "no_prediction")
-    }
-    print_frame(means.reindex(counts["n"].index).assign(**counts).reset_index())
-    tell(notes)
-    save_csv(scores, out)
-    if verify and not failures:
-        tell(["MedPy agrees."])
-    finish(failures)
 
 
 def submit(

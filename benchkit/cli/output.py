@@ -29,8 +29,8 @@ def console() -> Console:
 
 
 def print_frame(frame: pd.DataFrame, digits: int = 3) -> None:
-    from leaderboards.sheets import Cell, Sheet, number
-    from leaderboards.text import grid
+    from leaderboards.cells import Cell, Sheet, number
+    from leaderboards.terminal import grid
 
     rows = [
         [number(cell, f".{digits}f") if isinstance(cell, float) else Cell(str(cell)) for cell in row]
@@ -40,9 +40,9 @@ def print_frame(frame: pd.DataFrame, digits: int = 3) -> None:
 
 
 def print_board(board: Board) -> None:
-    from leaderboards import text
+    from leaderboards import terminal
 
-    text.print_board(board, console())
+    terminal.print_board(board, console())
 
 
 def check_csv(path: Path | None) -> None:
@@ -52,7 +52,7 @@ def check_csv(path: Path | None) -> None:
 
 
 def save_csv(frame: pd.DataFrame, path: Path | None) -> None:
-    from leaderboards.export import write_csv
+    from leaderboards.csvs import write_csv
 
     if path is not None:
         write_csv(frame, path)

@@ -1,11 +1,13 @@
 """Cases and datasets, as a reader lists them and as they are once checked."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchkit.data.align import on_grid
 from benchkit.data.io import read_scan
-from benchkit.data.labels import LabelMap, read_mask
+from benchkit.data.labels import LabelMap
+from benchkit.data.masks import read_mask
 from benchkit.data.volume import Volume
 from benchkit.errors import InputError
 from benchkit.files import digest
@@ -98,6 +100,10 @@ class Case:
         if volume.digest() != expected:
             raise InputError(f"Case {self.id} has changed since this job was planned. Run the command again.")
         return volume
+
+
+def sites_of(cases: Iterable[Case]) -> tuple[str, ...]:
+    return tuple(sorted({case.site for case in cases if case.site}))
 
 
 @dataclass(frozen=True)

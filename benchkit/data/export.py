@@ -6,8 +6,9 @@ from benchkit.data.dataset import Case, Dataset
 from benchkit.data.io import write_volume
 from benchkit.data.splits import Split
 from benchkit.errors import InputError
-from benchkit.files import atomic_folder, safe_name, write_json
-from benchkit.progress import in_parallel
+from benchkit.files import safe_name, write_json
+from benchkit.parallel import in_parallel
+from leaderboards.atomic import atomic_folder
 
 
 def export_dataset(dataset: Dataset, split: Split, folder: Path) -> None:

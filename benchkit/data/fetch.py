@@ -13,8 +13,9 @@ from benchkit.data.catalog import Source
 from benchkit.data.dataset import Listing
 from benchkit.data.download import Remote, download
 from benchkit.errors import InputError
-from benchkit.files import atomic_folder, digest, file_digest, read_cached, user_cache, visible, walk, write_json
+from benchkit.files import cached_folder, digest, file_digest, read_cached, user_cache, visible, walk, write_json
 from benchkit.progress import say
+from leaderboards.atomic import atomic_folder
 
 LOCAL, VERIFIED = "local copy", "checksum-verified archive"
 RECEIPT = ".benchkit-download.json"
@@ -42,13 +43,7 @@ def read_source(source: Source, root: Path, channels: Sequence[str] | None) -> t
 
 
 def _unpacked(archive: Path) -> Path:
-    folder = user_cache() / "unpacked" / file_digest(archive)[:16]
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            with atomic_folder(folder) as scratch:
-                unpack(archive, scratch / archive.stem)
-    return folder
+    return cached_folder(f"unpacked/{file_digest(archive)[:16]}", lambda folder: unpack(archive, folder / archive.stem))
 
 
 def _download(source: Source, root: Path) -> Path:

@@ -13,7 +13,7 @@ import numpy as np
 
 from benchkit.data.dataset import Case
 from benchkit.data.volume import Volume
-from benchkit.files import atomic
+from leaderboards.atomic import atomic
 
 FINGERPRINT_VERSION = 1
 SIDE = 128

@@ -12,7 +12,7 @@ from benchkit.data.itk import affine_of, open_header, to_itk
 from benchkit.data.nifti import read_nifti
 from benchkit.data.volume import Volume
 from benchkit.errors import InputError
-from benchkit.files import atomic
+from leaderboards.atomic import atomic
 
 NIFTI = (".nii.gz", ".nii")
 ITK_READERS = {".mha": "MetaImageIO", ".mhd": "MetaImageIO", ".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO"}

@@ -17,7 +17,7 @@ import numpy as np
 from benchkit.data.dataset import Case
 from benchkit.data.fingerprints import FINGERPRINT_VERSION, Fingerprint, cached_fingerprint, keypoints, probes
 from benchkit.files import digest, read_cached, write_json
-from benchkit.progress import in_parallel
+from benchkit.parallel import in_parallel
 
 DUPLICATE_FROM = 0.6
 NEIGHBOURS = 6

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from benchkit.data.io import write_volume
 from benchkit.data.volume import Volume
-from benchkit.files import atomic_folder, user_cache, write_json, write_text
+from benchkit.files import cached_folder, write_json, write_text
 
 PHANTOM_VERSION = 1
 CASES_PER_SITE = 5
@@ -84,10 +83,4 @@ def write_phantom(folder: Path, cases_per_site: int = CASES_PER_SITE, seed: int 
 
 def cached_phantom() -> Path:
     """In the user's cache, since the data folder may be read-only."""
-    folder = user_cache() / f"phantom-v{PHANTOM_VERSION}"
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            with atomic_folder(folder) as scratch:
-                write_phantom(scratch)
-    return folder / "cases.csv"
+    return cached_folder(f"phantom-v{PHANTOM_VERSION}", write_phantom) / "cases.csv"

@@ -10,14 +10,15 @@ import pandas as pd
 
 from benchkit.data.align import check_alignment
 from benchkit.data.io import stem
-from benchkit.data.labels import GLAND, UNNAMED, ZONES, LabelMap, fitting_map, pz_in_front, read_mask
+from benchkit.data.labels import UNNAMED, ZONES, LabelMap, fitting_map
+from benchkit.data.masks import pz_in_front, read_mask
 from benchkit.data.pairing import case_name, case_names, folded, match, volumes_in
 from benchkit.errors import InputError, raise_problems, some
 from benchkit.metrics import verify
 from benchkit.metrics.predictions import MaskFacts, numbered, problems_with, read_prediction, settle
-from benchkit.metrics.suite import Score, score_case
+from benchkit.metrics.suite import Score, score_case, structures_of
 from benchkit.metrics.table import score_table
-from benchkit.progress import in_parallel
+from benchkit.parallel import in_parallel
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,9 @@ def score_paths(
         notes.append("Labels 1 and 2 are scored as label1 and label2. Name them with --labels, as in pz=1,tz=2.")
     failures = [f"{case} has no prediction." for case, pair in pairs.items() if not pair.prediction]
     failures += [f"{case}: {text}." for case, pair in pairs.items() for text in pair.differences]
-    unscored = [Score(name, "whole", "no_prediction", {}) for name in dict.fromkeys([*GLAND, *classes])]
+    unscored = [Score(name, "whole", "no_prediction", {}) for name in structures_of(classes)]
     kept = {
-        case: [score for score in pair.scores if score.structure in (*GLAND, *classes)] or unscored
+        case: [score for score in pair.scores if score.structure in structures_of(classes)] or unscored
         for case, pair in pairs.items()
     }
     return ScoreReport(score_table(kept), failures, notes)

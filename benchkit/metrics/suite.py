@@ -31,6 +31,11 @@ def shared_classes(predicted: Sequence[str], reference: Sequence[str]) -> tuple[
     return tuple(reference) if tuple(predicted) == tuple(reference) else GLAND
 
 
+def structures_of(classes: Sequence[str]) -> tuple[str, ...]:
+    """What is scored: the gland, and its zones if it has any."""
+    return tuple(dict.fromkeys((*GLAND, *classes)))
+
+
 def score_case(
     prediction: np.ndarray, reference: np.ndarray, spacing: Sequence[float], classes: Sequence[str] = GLAND
 ) -> list[Score]:

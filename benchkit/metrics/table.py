@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchkit.metrics.suite import METRICS, Score
-
-COLUMNS = ["case", "structure", "region", "metric", "value", "status"]
+from leaderboards.records import CASE_COLUMNS
 
 
 def score_table(cases: Mapping[str, Sequence[Score]]) -> pd.DataFrame:
@@ -21,4 +20,4 @@ def score_table(cases: Mapping[str, Sequence[Score]]) -> pd.DataFrame:
     table = blocks.take(np.repeat(np.arange(len(keys)), len(METRICS))).reset_index(drop=True)
     table["metric"] = pd.Categorical.from_codes(np.tile(np.arange(len(METRICS)), len(keys)), METRICS)
     table["value"] = np.array(values, float).ravel()
-    return table[COLUMNS]
+    return table[CASE_COLUMNS]

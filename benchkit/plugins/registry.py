@@ -1,13 +1,11 @@
 """Finding methods: by entry point, as `file.py:NAME`, or as `package.module:NAME`."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
 from benchkit.errors import InputError, unknown
-from benchkit.files import digest, user_cache, write_text
 from benchkit.method import Method
 from benchkit.plugins.importing import import_plugin, is_built_in
 from benchkit.plugins.model import Model
@@ -86,18 +84,3 @@ def as_method(plugin: Any) -> Method:
     if not callable(plugin) or hasattr(plugin, "_parameters"):
         raise TypeError("it must be a Method, or a network class or factory that takes (in_channels, classes)")
     return from_network(plugin)
-
-
-def remember(model: Model) -> None:
-    """Record that this user has asked for this code, so that `predict` may import it for a stored run."""
-    if model.spec not in installed():
-        with suppress(OSError):  # a read-only home only means that `predict` will ask
-            write_text(_trust_file(model.spec), model.spec)
-
-
-def is_trusted(spec: str) -> bool:
-    return spec in installed() or _trust_file(spec).exists()
-
-
-def _trust_file(spec: str) -> Path:
-    return user_cache() / "plugins" / digest(spec)

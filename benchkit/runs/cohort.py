@@ -1,6 +1,5 @@
 """Datasets as a run sees them: grouped by patient, cleared of leaks, and named for publication."""
 
-import csv
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,15 +7,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+import pandas as pd
 from pydantic import TypeAdapter
 
 from benchkit.data.dataset import Case, Dataset
 from benchkit.data.overlap import find_duplicates
 from benchkit.data.pairing import folded
 from benchkit.data.splits import Split, patient_groups
-from benchkit.files import atomic, digest, safe_name
+from benchkit.files import digest, safe_name
 from benchkit.runs.workspace import Workspace
-from leaderboards.export import spreadsheet_safe
+from leaderboards.atomic import atomic
+from leaderboards.csvs import write_csv
 from leaderboards.records import CaseInfo, DataInfo
 
 PUBLISHED_CASES = TypeAdapter(dict[str, Case])
@@ -107,9 +108,8 @@ class Cohort:
             scratch.write_bytes(PUBLISHED_CASES.dump_json(cases))
         if not self.dataset.about.public:
             path = workspace.root / "pseudonyms" / f"{safe_name(self.dataset.name)}-{self.info.digest[:6]}.csv"
-            with atomic(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
-                rows = ([name, *map(spreadsheet_safe, (c.id, c.files.patient))] for name, c in cases.items())
-                csv.writer(file).writerows([["pseudonym", "case", "patient"], *rows])
+            rows = [(name, case.id, case.files.patient) for name, case in cases.items()]
+            write_csv(pd.DataFrame(rows, columns=["pseudonym", "case", "patient"]), path)
 
 
 def registered_cases(workspace: Workspace, dataset_digest: str) -> dict[str, Case]:

@@ -1,14 +1,9 @@
 """Doing one job: fit, predict and score, each only if it is not already stored."""
 
-import platform
-import resource
 import shutil
-import sys
 import time
 from collections.abc import Callable
 from functools import cache
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,18 +11,17 @@ import torch
 
 from benchkit.data.dataset import Case
 from benchkit.data.io import write_volume
-from benchkit.data.labels import read_mask
+from benchkit.data.masks import read_mask
 from benchkit.errors import InputError
-from benchkit.files import PARTIAL_PREFIX, file_digest, write_json
+from benchkit.files import file_digest, write_json
 from benchkit.method import Method, Predictor
 from benchkit.metrics.suite import METRICS, score_case
 from benchkit.plugins.registry import find_model
+from benchkit.runs.environment import environment, peak_memory
 from benchkit.runs.job import Evaluation, Job, mask_path, sidecar
 from benchkit.runs.segment import segment
-from benchkit.training.devices import reduced_precision
 from benchkit.training.trainer import Trainer
-
-LIBRARIES = ("prostate-benchkit", "torch", "torchvision", "timm", "numpy", "scipy", "SimpleITK")
+from leaderboards.atomic import PARTIAL_PREFIX
 
 
 def execute(job: Job, device: torch.device) -> None:
@@ -77,9 +71,9 @@ def _fit(job: Job, method: Method, device: torch.device) -> None:
     cost = {
         "parameters": sum(stage["parameters"] for stage in stages),
         "train_seconds": sum(stage["seconds"] for stage in stages) or time.monotonic() - started,
-        "peak_memory_mb": _peak_memory(device) / 2**20,
+        "peak_memory_mb": peak_memory(device) / 2**20,
     }
-    record = {"cost": cost, "stages": trainer.stages, "environment": _environment(device)}
+    record = {"cost": cost, "stages": trainer.stages, "environment": environment(device)}
     write_json(run.fit_file, record | {"files": run.model_files()})
 
 
@@ -106,22 +100,3 @@ def _evaluate(
         "scores": score_case(read_mask(path)[0].array, reference.array, reference.spacing, evaluation.classes),
         "figures": {name: value for name, value in figures.items() if np.isfinite(value)},
     }
-
-
-def _peak_memory(device: torch.device) -> int:
-    if device.type == "cuda":
-        return torch.cuda.max_memory_allocated(device)
-    if sys.platform == "linux":  # where getrusage would also count the launcher, from before the exec
-        return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-
-
-def _environment(device: torch.device) -> dict[str, str]:
-    if device.type == "cuda":
-        hardware = torch.cuda.get_device_name(device)
-    else:
-        name, threads = torch.cpu.get_capabilities().get("cpu_name", platform.machine()), torch.get_num_threads()
-        hardware = f"{name}, {threads} thread{'s' * (threads > 1)}"
-    precision = str(reduced_precision(device) or torch.float32).removeprefix("torch.")
-    libraries = {name: version(name) for name in LIBRARIES}
-    return {"hardware": hardware, "precision": precision, "python": platform.python_version()} | libraries

@@ -1,109 +1,22 @@
-"""Rows that were not trained here: another tool's masks, and a dataset's second reader."""
+"""Scoring a submission, and storing it as a row."""
 
-import shlex
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from difflib import get_close_matches
-from pathlib import Path
-from typing import Literal
+from collections.abc import Sequence
 
 from benchkit.data.dataset import Case
 from benchkit.data.io import write_volume
-from benchkit.data.labels import LabelMap
-from benchkit.data.opening import NAMES, Reading, open_datasets
-from benchkit.data.pairing import match, volumes_in
-from benchkit.data.splits import make_split
 from benchkit.errors import InputError, raise_problems, some
 from benchkit.files import digest, file_digest, safe_name, write_json
 from benchkit.metrics import METRICS_VERSION
 from benchkit.metrics.predictions import MaskFacts, read_prediction, settle
-from benchkit.metrics.suite import Score, score_case
-from benchkit.plugins.registry import installed
-from benchkit.progress import in_parallel, say
-from benchkit.runs.cohort import Cohort
+from benchkit.metrics.suite import Score, score_case, structures_of
+from benchkit.parallel import in_parallel
+from benchkit.progress import say
 from benchkit.runs.entries import StoredEntry
 from benchkit.runs.job import mask_path
-from benchkit.runs.plan import Target, outside_target
+from benchkit.runs.submission import Submission
 from benchkit.runs.workspace import RUN_FORMAT, Workspace
-from leaderboards.records import Conditions, DataInfo, Entry
-
-SECOND_READER = "second reader"
-
-
-@dataclass(frozen=True)
-class Submission:
-    name: str
-    kind: Literal["external", "reader"]
-    target: Target
-    train: DataInfo
-    folds: Mapping[str, Sequence[Case]]
-    masks: Mapping[str, Path]
-    split: tuple[str, str] = ("none", "")  # its kind and digest
-    labels: LabelMap | None = None
-    align: str | None = None
-    train_sites: tuple[str, ...] = ()
-    command: str = ""
-
-
-def prepare_submission(
-    name: str,
-    predictions: Path,
-    dataset: str | Path,
-    trained_on: str | Path | None,
-    split: str,
-    folds: Sequence[str] | None,
-    reading: Reading,
-    pred_labels: str | None,
-    cache: Path,
-) -> Submission:
-    if not name.strip() or name in (*installed(), SECOND_READER):
-        raise InputError(f"'{name}' cannot name a submission: it is empty or taken by a model.")
-    files = volumes_in(predictions)
-    openable = trained_on is not None and _names_a_dataset(str(trained_on))
-    specs = [dataset, trained_on] if trained_on and openable else [dataset]
-    cohorts = [Cohort.of(opened, cache) for opened in open_datasets(specs, reading, cache)]
-    test, train = cohorts[0], cohorts[-1]
-    masks, problems = match([case.id for case in test.dataset.cases], files)
-    raise_problems(str(predictions), problems)
-    if not masks:
-        raise InputError(f"No file in {predictions} is named like a case, such as {test.dataset.cases[0].id}.")
-
-    info, target, layout = train.info, Target(test, test.dataset.cases), ("none", "")
-    sites: tuple[str, ...] = ()
-    if trained_on is not None and not openable:
-        info = DataInfo(name=str(trained_on), digest=digest(trained_on), notes=("Not checked for shared scans.",))
-    elif train.info.digest != test.info.digest:
-        target = outside_target(test, train, cache)
-        sites = tuple(sorted({case.site for case in train.dataset.cases if case.site}))
-    if info.digest == test.info.digest:
-        made = make_split(split, test.dataset.cases, test.groups)
-        touched = [fold.name for fold in made.folds if masks.keys() & set(fold.test)]
-        chosen = {fold.name: test.cases(fold.test) for fold in made.select(folds or touched, all_by_default=True)}
-        layout = (made.kind, test.split_digest(made))
-    else:
-        chosen = {"all": target.cases or ()}
-    words = ["benchkit", "submit", name, "PREDICTIONS", "--dataset", test.dataset.name, "--trained-on", info.name]
-    labels = LabelMap.parse(pred_labels) if pred_labels else None
-    return Submission(
-        name, "external", target, info, chosen, masks, layout, labels, reading.align, sites, shlex.join(words)
-    )
-
-
-def _names_a_dataset(text: str) -> bool:
-    """Also when mistyped, so that a slip is refused and does not skip the check for shared scans."""
-    return "/" in text or Path(text).exists() or bool(get_close_matches(text.lower(), NAMES, cutoff=0.8))
-
-
-def second_reader(cohort: Cohort) -> Submission | None:
-    cases = cohort.dataset.cases
-    masks = {case.id: case.files.second_label for case in cases if case.files.second_label}
-    if not masks:
-        return None
-    nobody = DataInfo(name="none", digest="")
-    return Submission(
-        SECOND_READER, "reader", Target(cohort), nobody, {"all": cases}, masks, labels=cohort.dataset.labels
-    )
+from leaderboards.records import Conditions, Entry
 
 
 def store_submission(submission: Submission, workspace: Workspace) -> list[StoredEntry]:
@@ -118,7 +31,7 @@ def store_submission(submission: Submission, workspace: Workspace) -> list[Store
         split_digest=submission.split[1],
         profile=submission.kind,
         budget=0,
-        structures=tuple(dict.fromkeys(("gland", *classes))),
+        structures=structures_of(classes),
         metrics_version=METRICS_VERSION,
     )
     content = sorted(file_digest(path) for path in submission.masks.values() if path.is_file())
@@ -186,5 +99,5 @@ def _score(submission: Submission, cases: Sequence[Case]) -> tuple[dict[str, lis
     raise_problems(submission.name, [outcome for outcome in outcomes if isinstance(outcome, str)] + problems)
     if resampled := [mask.path.name for mask in masks if mask.resampled]:
         say(f"{len(resampled)} masks were resampled to their reference's grid: {some(resampled)}.")
-    structures = ("gland", *classes)
+    structures = structures_of(classes)
     return {case: [s for s in found if s.structure in structures] for case, (_, found) in scored.items()}, classes

@@ -13,8 +13,9 @@ from datetime import timedelta
 from rich.progress import Progress
 
 from benchkit.errors import InputError
+from benchkit.parallel import usable_cores
 from benchkit.plugins.importing import library_path
-from benchkit.progress import bars, console, say, usable_cores
+from benchkit.progress import bars, console, say
 from benchkit.runs.job import Job
 from benchkit.training.history import read_history
 

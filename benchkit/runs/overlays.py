@@ -6,17 +6,17 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from benchkit.data.dataset import Case
-from benchkit.data.labels import read_mask
+from benchkit.data.masks import read_mask
 from benchkit.errors import InputError, unknown
 from benchkit.files import read_json
 from benchkit.pictures import contour_sheet, jpeg
 from benchkit.runs.cohort import registered_cases
 from benchkit.runs.entries import StoredEntry, current_entries, entries_of
 from benchkit.runs.job import mask_path, sidecar
-from benchkit.runs.predict import stored_model
+from benchkit.runs.trained import stored_model
 from benchkit.runs.workspace import RunFolder, Workspace
 from leaderboards.board import Board
-from leaderboards.publish import Picture
+from leaderboards.page import Picture
 from leaderboards.tables import HEADLINE
 
 MODELS_PER_SHEET = 7

@@ -1,54 +1,31 @@
 """From a request to a list of jobs. Everything that can be wrong with the input shows here."""
 
-import shlex
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from benchkit.data.dataset import Case
+from benchkit.data.dataset import sites_of
 from benchkit.data.labels import GLAND, UNNAMED
-from benchkit.data.opening import Reading, open_datasets
+from benchkit.data.opening import open_datasets
 from benchkit.data.splits import Fold, Split, make_split, validation_fold
-from benchkit.errors import InputError, some
+from benchkit.errors import InputError
 from benchkit.files import digest, safe_name, write_json
 from benchkit.method import Task
 from benchkit.metrics import METRICS_VERSION
-from benchkit.metrics.suite import shared_classes
+from benchkit.metrics.suite import shared_classes, structures_of
 from benchkit.plugins.model import Model, assignments
-from benchkit.plugins.registry import remember, select_models
-from benchkit.profiles import Profile
+from benchkit.plugins.registry import select_models
+from benchkit.plugins.trust import remember
 from benchkit.progress import say
 from benchkit.runs.cohort import Cohort
 from benchkit.runs.entries import StoredEntry
 from benchkit.runs.job import Evaluation, Job
+from benchkit.runs.request import Request
+from benchkit.runs.targets import Target, outside_target
 from benchkit.runs.workspace import RUN_FORMAT, Workspace
 from benchkit.training import TRAINER_VERSION
 from leaderboards.records import Conditions, Entry
-
-
-@dataclass(frozen=True)
-class Request:
-    models: Sequence[str]
-    dataset: str | Path
-    profile: Profile
-    test_on: Sequence[str | Path] = ()
-    split: str = "kfold"
-    folds: Sequence[str] | None = None
-    seeds: Sequence[int] = (0,)
-    validate: bool = False
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    reading: Reading = field(default_factory=Reading)
-
-
-@dataclass(frozen=True)
-class Target:
-    """A test set. An outside one has fixed cases; the training set's are each fold's own."""
-
-    cohort: Cohort
-    cases: tuple[Case, ...] | None = None
-    left_out: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -101,18 +78,6 @@ def make_plan(request: Request, workspace: Workspace, cache: Path | None) -> Pla
     )
 
 
-def outside_target(test: Cohort, train: Cohort, cache: Path | None) -> Target:
-    leaking = test.leaking(train, cache)
-    kept = tuple(case for case in test.dataset.cases if case.id not in leaking)
-    if leaking:
-        say(
-            f"{test.dataset.name}: {len(leaking)} of {len(test.dataset.cases)} scans are left out, because they "
-            f"or their patients are also in {train.dataset.name}: {some(leaking, 12)}."
-            + ("" if kept else " Nothing is left to score.")
-        )
-    return Target(test, kept, tuple(test.published_ids[case] for case in leaking))
-
-
 @dataclass(frozen=True)
 class _Planner:
     request: Request
@@ -125,6 +90,10 @@ class _Planner:
     @property
     def train(self) -> Cohort:
         return self.targets[0].cohort
+
+    @property
+    def asked(self) -> tuple[str, ...]:
+        return tuple(fold.name for fold in self.folds)
 
     def job(self, model: Model, fold: Fold, seed: int) -> PlannedJob:
         dataset, validate = self.train.dataset, self.request.validate
@@ -171,6 +140,7 @@ class _Planner:
 
     def _entry(self, model: Model, fold: Fold, seed: int, target: Target, evaluation: Evaluation) -> Entry:
         conditions = self._conditions(target.cohort, evaluation.classes)
+        outside = "" if target.cohort is self.train else target.cohort.dataset.name
         return Entry(
             model=model.label,
             method=digest(model.config, TRAINER_VERSION)[:8],
@@ -178,14 +148,14 @@ class _Planner:
             conditions=conditions,
             fold=fold.name,
             seed=seed,
-            asked=(tuple(chosen.name for chosen in self.folds),),
+            asked=(self.asked,),
             cases=tuple(target.cohort.published[case.id] for case in evaluation.cases),
             left_out=target.left_out,
-            train_sites=tuple(sorted({case.site for case in self.train.cases(fold.train) if case.site})),
+            train_sites=sites_of(self.train.cases(fold.train)),
             options=model.options,
             advantages=model.method.advantages(self.request.profile),
             citation=model.method.citation,
-            command=self._command(model, target.cohort),
+            command=self.request.command(model, self.train.dataset.name, outside, self.split.kind, self.asked),
             planned_at=self.now,
         )
 
@@ -197,23 +167,9 @@ class _Planner:
             split_digest=self.train.split_digest(self.split),
             profile=self.request.profile.name,
             budget=self.request.profile.budget,
-            structures=tuple(dict.fromkeys(("gland", *classes))),
+            structures=structures_of(classes),
             metrics_version=METRICS_VERSION,
         )
-
-    def _command(self, model: Model, test: Cohort) -> str:
-        """The command that gives this row, with names where the user gave paths."""
-        request = self.request
-        words = ["benchkit", "run", "--models", Path(model.spec).name, "--dataset", self.train.dataset.name]
-        words += ["--test-on", test.dataset.name] if test is not self.train else []
-        words += ["--profile", request.profile.name, "--budget", str(request.profile.budget)]
-        words += ["--split", "FILE" if self.split.kind == "file" else self.split.kind]
-        words += ["--folds", ",".join(fold.name for fold in self.folds), "--seeds", ",".join(map(str, request.seeds))]
-        words += ["--labels", request.reading.labels] if request.reading.labels else []
-        words += ["--align", request.reading.align] if request.reading.align else []
-        words += ["--channels", ",".join(request.reading.channels)] if request.reading.channels else []
-        words += [word for change in assignments(model.changes) for word in ("--set", f"{model.name}.{change}")]
-        return shlex.join(words)
 
 
 def _variant(model: Model) -> str:

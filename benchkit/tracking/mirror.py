@@ -11,9 +11,11 @@ from benchkit.runs.status import state_of
 from benchkit.runs.workspace import RunFolder, Workspace
 from benchkit.tracking.store import STATE_TAG, Store, key_name
 from benchkit.training.history import read_history
-from leaderboards.export import csv_text, scores_frame
+from leaderboards.csvs import csv_text
+from leaderboards.grouping import build_tables
 from leaderboards.metrics import METRICS
-from leaderboards.tables import Row, Table, build_tables
+from leaderboards.scores import scores_frame
+from leaderboards.tables import Row, Table
 
 LIVE_SECONDS = 10.0
 SUMMARY = "row-"

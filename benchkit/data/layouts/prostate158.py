@@ -6,7 +6,7 @@ from pathlib import Path
 from benchkit.data.dataset import CaseFiles, Listing
 from benchkit.data.labels import LabelMap
 from benchkit.data.layouts.description import choose_channels
-from benchkit.data.layouts.manifest import cell_path, read_table
+from benchkit.data.layouts.table import cell_path, read_table
 from benchkit.files import walk
 
 SEQUENCES = {"0": "t2", "1": "adc", "2": "dwi"}

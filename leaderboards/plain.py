@@ -1,0 +1,5 @@
+"""Users' text, made safe to print."""
+
+
+def plain(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,78 @@
+"""A board on a terminal."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as Grid
+from rich.text import Text
+
+from leaderboards.board import Board
+from leaderboards.cells import Sheet
+from leaderboards.notes import table_notes
+from leaderboards.plain import plain
+from leaderboards.sheets import figures_sheet, generalisation_sheets, whole_sheets
+
+# In order of importance: a narrow terminal shows only the first few.
+TERMINAL_COLUMNS = (
+    "Rank",
+    "Model",
+    "DSC",
+    "95% CI",
+    "HD95 (mm)",
+    "Missed",
+    "Seed SD",
+    "Δ DSC",
+    "p",
+    "n",
+    "SD",
+    "ASSD (mm)",
+    "Spurious",
+)
+
+
+def grid(sheet: Sheet) -> Grid:
+    table = Grid(
+        title=Text(plain(sheet.title)), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False
+    )
+    for column, heading in enumerate(sheet.headings):
+        table.add_column(Text(plain(heading)), justify="left" if sheet.is_text(column) else "right", overflow="fold")
+    for row in sheet.rows:
+        table.add_row(*(Text(plain(cell.text), style="bold" if cell.strong else "") for cell in row))
+    return table
+
+
+def print_board(board: Board, console: Console) -> None:
+    def show(sheets: list[Sheet], notes: list[str]) -> None:
+        for sheet in sheets:
+            console.print(grid(sheet), "")
+        for note in dict.fromkeys([*(note for sheet in sheets for note in sheet.notes), *notes]):
+            console.print(Text(plain(note), style="dim"), soft_wrap=True)
+
+    show([], board.notes)
+    for ranking in board.rankings:
+        console.print(Text(f"\n{plain(ranking.table.title)}", style="bold"), soft_wrap=True)
+        sheets = [_fitted(sheet, console) for sheet in whole_sheets(ranking)]
+        sheets += [sheet for sheet in (figures_sheet(ranking),) if sheet.rows]
+        show(sheets, table_notes(ranking.table))
+    if sheets := generalisation_sheets(board.generalisation):
+        console.print(Text("\nGeneralisation", style="bold"))
+        show([_turned(sheet) for sheet in sheets], [])
+
+
+def _fitted(sheet: Sheet, console: Console) -> Sheet:
+    unlimited = console.options.update_width(10_000)
+    for count in range(len(TERMINAL_COLUMNS), 3, -1):
+        narrower = sheet.only(TERMINAL_COLUMNS[:count])
+        if console.measure(grid(narrower), options=unlimited).maximum <= console.width:
+            break
+    return narrower
+
+
+def _turned(sheet: Sheet) -> Sheet:
+    """Sites down the page, when they outnumber the models."""
+    if len(sheet.headings) <= len(sheet.rows) + 1:
+        return sheet
+    names, *columns = zip(*sheet.rows, strict=True)
+    rows = [
+        [names[0]._replace(text=heading), *cells] for heading, cells in zip(sheet.headings[1:], columns, strict=True)
+    ]
+    return Sheet(sheet.title, ["Tested on", *(name.text for name in names)], rows, sheet.notes)
