@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,10 +52,11 @@ def fit(method: CdaNet, cases: Sequence[Case], trainer: Trainer) -> None:
     if not trainer.finished(SEGMENTER):
         examples = []
         for case in (case for case in cases if case.gland_ml):
+            read = cache(case.read)  # once for all variants, and not at all if they are cached
             for variant in range(ROI_VARIANTS):
                 settings = (variant, task.profile.patch, method.margin_mm, _slices(method.beyond_mm, case))
                 key = ("cdanet roi", method.version, case.digest, settings)
-                examples.append(trainer.cached(key, partial(segmenter.training_example, case, *settings)))
+                examples.append(trainer.cached(key, partial(segmenter.training_example, case, read, *settings)))
         recipe = replace(method.recipe(task), foreground=None)
         trainer.train(recipe.stage(SEGMENTER, partial(method.network, task), examples, trainer))
 

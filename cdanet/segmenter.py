@@ -1,5 +1,7 @@
 """The second stage: RAU-Net on ROI crops."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import nn
@@ -48,9 +50,11 @@ def jittered_boxes(labels: Volume, beyond: int, random: np.random.Generator) -> 
     return boxes
 
 
-def training_example(case: Case, variant: int, side: int, margin_mm: float, beyond: int) -> np.ndarray:
+def training_example(
+    case: Case, read: Callable[[], tuple[Volume, Volume]], variant: int, side: int, margin_mm: float, beyond: int
+) -> np.ndarray:
     """One jittered ROI of a case, laid out as `Preprocessing.example` does."""
-    scan, labels = case.read()
+    scan, labels = read()
     random = np.random.default_rng([int(case.digest, 16), variant])
     boxes = widened(jittered_boxes(labels, beyond, random), margin_mm, scan.spacing)
     roi = Roi.around(boxes, scan.shape, scan.spacing)
