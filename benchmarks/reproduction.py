@@ -1,8 +1,15 @@
-"""The paired differences of docs/reproduction.md, as Markdown rows, from a workspace or a published board."""
+"""The figures of docs/reproduction.md, from the published boards or from the given boards and workspaces.
 
+Those that need masks are given only for workspaces.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+import pandas as pd
 import typer
 
 import benchkit
@@ -13,50 +20,116 @@ from benchkit.runs.entries import current_entries
 from benchkit.runs.job import mask_path
 from benchkit.runs.workspace import Workspace
 from leaderboards import statistics
+from leaderboards.board import Board
+from leaderboards.cells import p_value
+from leaderboards.ranking import Ranking
 
+PUBLISHED = sorted(path.parent for path in Path(__file__).parent.parent.glob("leaderboards/published/*/board.json"))
+NO_SEQUENCE = "cdanet (sequence=false)"
 CLAIMS = [
     ("unet", "fcn", "whole"),
     ("unet-1", "unet", "whole"),
     ("resunet", "unet-1", "whole"),
     ("raunet", "resunet", "whole"),
+    ("raunet", "unet", "whole"),
     *(("cdanet", "raunet", region) for region in ("whole", "base", "mid", "apex")),
-    ("cdanet", "cdanet (sequence=false)", "whole"),
+    ("cdanet", NO_SEQUENCE, "whole"),
     ("cdanet", "nnunet-style-2d", "whole"),
-    *((variant, "unet", "whole") for variant in ("unet-gn", "unet-ag", "unet-aspp", "mas-unet")),
+    *((variant, "unet", "whole") for variant in ("unet-ag", "unet-aspp", "unet-gn", "mas-unet")),
 ]
+# The validation patients of PROMISE12's fold 0, on whom the defaults were chosen. Other folds test them.
+TUNED_ON = ["Case05", "Case12", "Case15", "Case16", "Case28", "Case33", "Case39", "Case45"]
 
 
-def line(title: str, differences: np.ndarray) -> str:
-    """In DSC points. The p-value is uncorrected."""
-    ((low, high),), (p,) = statistics.mean_interval(100 * differences[None]), statistics.wilcoxon(differences[None])
-    return f"| {title} | {100 * differences.mean():+.1f} [{low:+.1f}, {high:+.1f}] | {p:.3f} |"
+def points(differences: pd.Series) -> str:
+    """A mean difference in DSC points, with its 95% interval."""
+    ((low, high),) = statistics.mean_interval(100 * differences.to_numpy()[None])
+    return f"{100 * differences.mean():+.1f} [{low:+.1f}, {high:+.1f}]".replace("-", "−")
 
 
-def gland_slice_gains(workspace: Workspace) -> dict[str, list[float]]:
-    """What each case would gain if slices with no reference gland were not scored. Needs the masks."""
-    gains = {}
-    for stored in current_entries(workspace):
-        conditions = stored.entry.conditions
-        if conditions.in_domain and conditions.split == "kfold":
-            cases = registered_cases(workspace, conditions.test.digest)
-            for case in (cases[name] for name in stored.scored()):
-                mask, reference = read_mask(mask_path(stored.run, stored.evaluation, case))[0].array, case.read()[1]
-                trimmed = mask * reference.array.any(axis=(1, 2), keepdims=True)
-                before, after = (score_case(m, reference.array, reference.spacing)[0] for m in (mask, trimmed))
-                gains.setdefault(stored.entry.model, []).append(after.values["dsc"] - before.values["dsc"])
-    return gains
+def widest(board: Board, split: str, *models: str) -> Ranking | None:
+    """The table on the training set that ranks all these models on the most patients."""
+    found = [
+        ranking
+        for ranking in board.rankings
+        if ranking.table.conditions.in_domain
+        and ranking.table.conditions.split == split
+        and set(models) <= {row.name for row in ranking.table.ranked}
+    ]
+    return max(found, key=lambda ranking: len(ranking.table.patients), default=None)
 
 
-def main(source: Path) -> None:
-    for ranking in benchkit.leaderboard(source).rankings:
-        print(ranking.table.title)
-        for better, other, region in CLAIMS:
+def claim_differences(board: Board) -> dict[str, pd.Series]:
+    differences = {}
+    for better, other, region in CLAIMS:
+        if ranking := widest(board, "kfold", better, other):
             dsc = ranking.dsc("gland", region)
-            if {better, other} <= set(dsc.index):
-                print(line(f"`{better}` − `{other}`, {region}", (dsc.loc[better] - dsc.loc[other]).to_numpy()))
-    print("Scoring only the slices that hold gland")
-    for model, gains in gland_slice_gains(Workspace.at(source)).items():
-        print(line(f"`{model}`", np.array(gains)))
+            differences[f"{better} − {other}, {region}"] = dsc.loc[better] - dsc.loc[other]
+    for end in ("base", "apex"):
+        if (cascade := f"cdanet − raunet, {end}") in differences:
+            differences[f"{cascade} − mid"] = differences[cascade] - differences["cdanet − raunet, mid"]
+    return differences
+
+
+def claim_lines(board: Board) -> Iterator[tuple[str, str]]:
+    """Each claim, and its cells: patients, difference, p, and p under Holm's correction for all claims."""
+    differences = claim_differences(board)
+    p_values = np.concatenate([statistics.wilcoxon(values.to_numpy()[None]) for values in differences.values()])
+    for (title, values), *both in zip(differences.items(), p_values, statistics.holm(p_values), strict=True):
+        yield title, " | ".join([str(len(values)), points(values), *(p_value(p).text for p in both)])
+
+
+def site_lines(board: Board) -> Iterator[tuple[str, str]]:
+    """What each patient loses when the model has not seen their centre."""
+    for model in (row.name for table in board.tables if table.conditions.split == "site" for row in table.ranked):
+        away, home = (widest(board, split, model) for split in ("site", "kfold"))
+        if away and home:
+            change = away.dsc("gland", "whole").loc[model] - home.dsc("gland", "whole").loc[model]
+            yield f"{model}, site left out − cross-validated", points(change.dropna())
+
+
+def untuned_lines(board: Board) -> Iterator[tuple[str, str]]:
+    if ranking := widest(board, "kfold"):
+        dsc = ranking.dsc("gland", "whole")
+        others = dsc.drop(columns=TUNED_ON, errors="ignore")
+        for model in dsc.index:
+            yield f"{model}, all and untuned patients", f"{dsc.loc[model].mean():.3f} | {others.loc[model].mean():.3f}"
+
+
+def gland_slice_dsc(workspaces: Sequence[Workspace]) -> pd.DataFrame:
+    """By model and case, the DSC of the whole scan and of only the slices that hold reference gland."""
+    found = defaultdict(list)
+    for workspace in workspaces:
+        for stored in current_entries(workspace):
+            conditions = stored.entry.conditions
+            if conditions.in_domain and conditions.split == "kfold":
+                cases = registered_cases(workspace, conditions.test.digest)
+                for name in stored.scored():
+                    mask = read_mask(mask_path(stored.run, stored.evaluation, cases[name]))[0].array
+                    reference = cases[name].read()[1]
+                    trimmed = mask * reference.array.any(axis=(1, 2), keepdims=True)
+                    scores = (score_case(m, reference.array, reference.spacing)[0] for m in (mask, trimmed))
+                    found[stored.entry.model, name].append([score.values["dsc"] for score in scores])
+    return pd.DataFrame({key: np.mean(fits, axis=0) for key, fits in found.items()}, index=["scan", "gland"]).T
+
+
+def gland_slice_lines(dsc: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    models = list(dsc.index.unique(0))
+    for model in models:
+        own = dsc.loc[model]
+        yield f"{model}, gland slices − whole scan", f"{len(own)} | {points(own['gland'] - own['scan'])}"
+    for other in ("raunet", NO_SEQUENCE):
+        if {"cdanet", other} <= set(models):
+            yield f"cdanet − {other}, gland slices", points((dsc["gland"]["cdanet"] - dsc["gland"][other]).dropna())
+
+
+def main(sources: Annotated[list[Path] | None, typer.Argument()] = None) -> None:
+    board = benchkit.leaderboard(*(sources or PUBLISHED))
+    lines = [*claim_lines(board), *site_lines(board), *untuned_lines(board)]
+    if workspaces := [workspace for workspace in map(Workspace.at, sources or ()) if workspace.exists()]:
+        lines += gland_slice_lines(gland_slice_dsc(workspaces))
+    for title, cells in lines:
+        print(f"| {title} | {cells} |")
 
 
 if __name__ == "__main__":

@@ -144,20 +144,28 @@ def generalisation_sheets(frame: pd.DataFrame) -> list[Sheet]:
             cells = by_model[str(model)] = {"Model": Cell(str(model))}
             for line in own.itertuples():
                 cells[line.place] = Cell(f"{line.dsc:.3f}{' †' * line.seen}", line.dsc)
-                if not line.site and not line.in_domain:
+                if not (line.site or line.in_domain or math.isnan(line.drop)):
                     cells[f"Drop on {line.test_set}"] = number(line.drop, "+.3f")
             if len(sites := own[own["site"] != ""]):
                 worst = sites.loc[sites["dsc"].idxmin()]
                 cells["Worst site"] = Cell(f"{worst['dsc']:.3f} ({worst['place']})", worst["dsc"])
         headings = sorted(dict.fromkeys(h for cells in by_model.values() for h in cells), key="Worst site".__eq__)
-        notes = [
-            "† Scans from this site, or from one of this set's sites, were in training.",
-            "Each figure is over all the folds that its model has. A drop is from that model's cross-validated "
-            "DSC on its training set, and is blank until that has been run.",
-        ]
         body = [[cells.get(heading, BLANK) for heading in headings] for cells in by_model.values()]
-        sheets.append(Sheet(f"{structure} DSC, trained on {train} ({setting})", headings, body, notes))
+        sheets.append(
+            Sheet(f"{structure} DSC, trained on {train} ({setting})", headings, body, _generalisation_notes(lines))
+        )
     return sheets
+
+
+def _generalisation_notes(lines: pd.DataFrame) -> list[str]:
+    sizes = lines.groupby("place", sort=False)["n"].unique()
+    counts = "; ".join(f"{place} ({' or '.join(map(str, sorted(n)))})" for place, n in sizes.items())
+    notes = [
+        f"Each figure is a mean over the patients of all the folds that its model has: {counts}.",
+        "A drop is from the model's cross-validated DSC on its training set, and appears once that is on the board.",
+    ]
+    seen = ["† Scans from this site, or from one of this set's sites, were in training."]
+    return seen + notes if lines["seen"].any() else notes
 
 
 def papers_sheet() -> Sheet:

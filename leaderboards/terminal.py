@@ -1,15 +1,19 @@
 """A board on a terminal."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from rich import box
 from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
 from leaderboards.board import Board
-from leaderboards.cells import Sheet
+from leaderboards.cells import Cell, Sheet
 from leaderboards.notes import table_notes
 from leaderboards.plain import plain
-from leaderboards.sheets import figures_sheet, generalisation_sheets, whole_sheets
+from leaderboards.sheets import figures_sheet, generalisation_sheets, row_name, whole_sheets
+from leaderboards.tables import Row
 
 # In order of importance: a narrow terminal shows only the first few.
 TERMINAL_COLUMNS = (
@@ -50,7 +54,7 @@ def print_board(board: Board, console: Console) -> None:
     show([], board.notes)
     for ranking in board.rankings:
         console.print(Text(f"\n{plain(ranking.table.title)}", style="bold"), soft_wrap=True)
-        sheets = [_fitted(sheet, console) for sheet in whole_sheets(ranking)]
+        sheets = [_fitted(sheet, ranking.table.rows, console) for sheet in whole_sheets(ranking)]
         sheets += [sheet for sheet in (figures_sheet(ranking),) if sheet.rows]
         show(sheets, table_notes(ranking.table))
     if sheets := generalisation_sheets(board.generalisation):
@@ -58,13 +62,31 @@ def print_board(board: Board, console: Console) -> None:
         show([_turned(sheet) for sheet in sheets], [])
 
 
-def _fitted(sheet: Sheet, console: Console) -> Sheet:
-    unlimited = console.options.update_width(10_000)
-    for count in range(len(TERMINAL_COLUMNS), 3, -1):
-        narrower = sheet.only(TERMINAL_COLUMNS[:count])
-        if console.measure(grid(narrower), options=unlimited).maximum <= console.width:
-            break
-    return narrower
+def _fitted(sheet: Sheet, rows: Sequence[Row], console: Console) -> Sheet:
+    """Where the terminal is too narrow, advantages move to a note, and then the last columns go."""
+
+    def fits(candidate: Sheet) -> bool:
+        return console.measure(grid(candidate), options=console.options.update_width(10_000)).maximum <= console.width
+
+    if fits(whole := sheet.only(TERMINAL_COLUMNS)):
+        return whole
+    sheet = _advantages_as_note(sheet, rows)
+    shown = [sheet.only(TERMINAL_COLUMNS[:count]) for count in range(len(TERMINAL_COLUMNS), 3, -1)]
+    narrower = next(filter(fits, shown), shown[-1])
+    if narrower.headings == whole.headings:
+        return narrower
+    return replace(
+        narrower, notes=[*narrower.notes, "Widen the terminal, or use `leaderboard --out`, for all columns."]
+    )
+
+
+def _advantages_as_note(sheet: Sheet, rows: Sequence[Row]) -> Sheet:
+    marked = {row_name(row): row for row in rows if row.entry.advantages}
+    if not marked:
+        return sheet
+    cells = [[Cell(f"{marked[c.text].name} *") if c.text in marked else c for c in line] for line in sheet.rows]
+    note = "; ".join(f"{row.name}: {', '.join(row.entry.advantages)}" for row in marked.values())
+    return replace(sheet, rows=cells, notes=[f"* {note}.", *sheet.notes])
 
 
 def _turned(sheet: Sheet) -> Sheet:

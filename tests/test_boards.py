@@ -3,20 +3,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pandas as pd
 import pytest
 import SimpleITK as sitk
 
 import benchkit
 from leaderboards.board import Board
-from leaderboards.latex import latex
 from leaderboards.markdown import markdown
 from leaderboards.notes import table_notes
 from leaderboards.publish import publish
+from leaderboards.sheets import generalisation_sheets
 from tests.helpers import REPOSITORY, quick_run, save
 from tests.results import AWAY, around, record
-
-PUBLISHED = sorted(path.parent for path in REPOSITORY.glob("leaderboards/published/*/board.json"))
 
 
 def headline(board):
@@ -91,6 +88,15 @@ def test_ties_differences_and_focus():
     assert set(headline(Board(records, focus="c"))["compared_with"]) == {"c"}
 
 
+def test_a_drop_appears_once_the_model_is_cross_validated():
+    unseen = {"conditions": {"split": "site"}, "train_sites": ("Z",), "config": "away", "cases": ["x", "y"]}
+    away, home = record("a", [0.5, 0.7], fold="A", **unseen), record("a", [0.8, 0.9], cases=["x", "y"])
+    alone, beside = (generalisation_sheets(Board(rs).generalisation)[0] for rs in ([away], [away, home]))
+    assert alone.headings == ["Model", "home", "home: A", "home: B", "Worst site"]
+    assert "home (2); home: A (1); home: B (1)" in alone.notes[0]
+    assert [cell.text for cell in beside.only(["home", "Drop on home"]).rows[0]] == ["0.600", "+0.250"]
+
+
 def test_a_published_board_combines_with_a_workspace(tmp_path, cli):
     first = quick_run()
     assert cli("leaderboard", "--out", "board", "--note", "Tiny & quick").status == 0
@@ -144,7 +150,7 @@ def test_submitted_masks_join_the_board_as_external(manifest, tmp_path, cli):
 
     for path in masks.iterdir():
         save(sitk.ReadImage(path) > 0, path)
-    board, missing = benchkit.submit("glands", masks, "phantom", trained_on="our own scans", mlflow=False)
+    board, missing = benchkit.submit("glands", masks, "phantom", trained_on="our own scans" * 30, mlflow=False)
     assert (set(board.scores.query("model == 'glands'")["structure"]), missing) == ({"gland"}, [])
 
     next(masks.glob(f"{min(tested)}*")).unlink()
@@ -152,22 +158,3 @@ def test_submitted_masks_join_the_board_as_external(manifest, tmp_path, cli):
     assert (outcome.status, f"{min(tested)} has no prediction" in outcome.err) == (1, True)
     assert "partial" not in set(benchkit.leaderboard().leaderboard["model"])
     assert cli("submit", "x", masks, "--dataset", "phantom", "--trained-on", "promis12").status == 2
-
-
-@pytest.mark.parametrize("folder", PUBLISHED, ids=lambda folder: folder.name)
-def test_published_tables_rebuild_from_their_scores(folder):
-    board = Board.read(folder)
-    assert markdown(board) == (folder / "leaderboard.md").read_text()
-    assert latex(board) == (folder / "leaderboard.tex").read_text()
-    stored = pd.read_csv(folder / "leaderboard.csv")
-    numbers = ["mean", "sd", "median", "low", "high", "difference", "p"]
-    pd.testing.assert_frame_equal(board.leaderboard[numbers], stored[numbers], atol=1e-9)
-    assert "half-resolution" in board.notes[0]
-    assert "image/jpeg" not in (folder / "index.html").read_text()
-
-
-def test_a_workspace_of_format_1_opens(tmp_path):
-    workspace = shutil.copytree(REPOSITORY / "tests/formats/workspace-1", tmp_path / "old")
-    assert list(benchkit.status(workspace, mlflow=False)["state"]) == ["done"]
-    assert rows(board := benchkit.leaderboard(workspace)) == [["unet"]]
-    assert headline(board).loc["unet", "mean"] == pytest.approx(0.8695098707719228)

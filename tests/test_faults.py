@@ -1,6 +1,7 @@
 """Real processes meet real faults. After each, the same command gives the scores of an unbroken run."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -9,6 +10,8 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
+import torch
+from safetensors.torch import load_file
 
 import benchkit
 from tests.helpers import BENCHKIT, FAULTY, TINY, quick_run, wait_for
@@ -58,6 +61,24 @@ def test_sigkill(cli, unbroken, monkeypatch, fault, resumed_at):
     assert list(benchkit.status(mlflow=False)["state"]) == ["failed"]
     assert_recovers(cli, unbroken)
     assert [int(line.split()[5]) for line in log().splitlines() if line.startswith("Stage")] == resumed_at
+
+
+def test_cdanet_is_killed_in_each_stage_and_ends_with_the_same_weights():
+    options = {"budget": 640, "options": {"cdanet.detector_budget": 320}}
+    command = [*BENCHKIT, "run", "--models", "cdanet", "--dataset", "phantom", "--profile", "quick", "--budget", "640"]
+    for stage in ("detector", "segmenter"):
+        launcher = subprocess.Popen([*command, "--set", "cdanet.detector_budget=320"])
+        wait_for(lambda stage=stage: list(Path().glob(f"*/runs/*/*/*/model/{stage}.checkpoint.*")), stage)
+        for job in psutil.Process(launcher.pid).children():
+            job.kill()
+        assert launcher.wait(120) == 1
+    resumed, whole = (Path(quick_run("cdanet", workspace=w, **options).jobs["folder"][0]) for w in (None, "whole"))
+    starts = re.findall(r"Stage (\w+): starting at step (\d+)", (resumed / "log.txt").read_text())
+    assert [(stage, step != "0") for stage, step in starts] == [
+        (stage, again) for stage in ("detector", "segmenter") for again in (False, True)
+    ]
+    for name in ("model/detector.safetensors", "model/segmenter.safetensors"):
+        torch.testing.assert_close(load_file(resumed / name), load_file(whole / name), rtol=0, atol=0)
 
 
 def test_a_truncated_checkpoint_or_weights_file(cli, unbroken, monkeypatch):

@@ -149,6 +149,25 @@ def test_predict_overwrites_nothing_but_its_own_masks(trained):
     assert benchkit.predict(trained, "scans", "out").equals(benchkit.predict(trained, path, "out"))
 
 
+@pytest.mark.parametrize("theirs", [b"patient,volume\n1,40\n", b"", b"\xff\xfe"])
+def test_predict_leaves_another_programs_volumes_alone(trained, theirs):
+    path = save(phantom_images()[0], "a.nii.gz")
+    Path("out").mkdir()
+    Path("out/volumes.csv").write_bytes(theirs)
+    with pytest.raises(benchkit.InputError, match="would be overwritten"):
+        benchkit.predict(trained, path, "out")
+    assert [file.read_bytes() for file in Path("out").iterdir()] == [theirs]
+
+
+def test_a_run_of_a_later_version_is_not_predicted_with_this_one(trained, tmp_path):
+    run = shutil.copytree(next(trained.iterdir()), tmp_path / "later")
+    description = json.loads((run / "job.json").read_text())
+    description["method"]["version"] += 1
+    (run / "job.json").write_text(json.dumps(description))
+    with pytest.raises(benchkit.InputError, match="later version"):
+        benchkit.predict(run, save(phantom_images()[0], "a.mha"), "out")
+
+
 def test_a_vote_decides_the_gland_before_its_zone():
     masks = np.array([[1, 1, 0], [2, 0, 0], [0, 0, 2], [2, 1, 0], [0, 1, 2]], np.uint8)
     assert vote(list(masks), 3).tolist() == [2, 1, 0]

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -13,6 +14,7 @@ app = typer.Typer(
     help="Benchmark prostate MRI segmentation under one splitter, one runner and one metric suite.",
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,  # the boxed help shows each flag as if it took a value
     pretty_exceptions_enable=False,
 )
 for command in (
@@ -29,6 +31,21 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(data.app, name="data")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"benchkit {version('prostate-benchkit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def main(arguments: list[str] | None = None) -> None:

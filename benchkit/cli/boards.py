@@ -7,12 +7,12 @@ import typer
 
 import benchkit
 from benchkit.cli import options as shared
-from benchkit.cli.options import option
+from benchkit.cli.options import argument, option
 from benchkit.cli.output import finish, print_board, tell
 
 
 def leaderboard(
-    sources: Annotated[list[Path] | None, typer.Argument(help="Workspaces and published boards.")] = None,
+    sources: Annotated[list[Path] | None, argument("Workspaces and published boards.")] = None,
     out: Annotated[Path | None, option("DIR", "Write the page, tables, plots and per-case scores here.")] = None,
     focus: Annotated[str | None, option("MODEL", "Compare every row with this one, not with the leader.")] = None,
     with_images: Annotated[bool, typer.Option("--with-images", help="Add contours over patients' scans.")] = False,
@@ -27,8 +27,8 @@ def leaderboard(
 
 
 def submit(
-    name: str,
-    predictions: Path,
+    name: Annotated[str, argument("The row's name.")],
+    predictions: Annotated[Path, argument("A folder of masks, named like the cases.")],
     dataset: shared.Dataset,
     trained_on: Annotated[
         str | None, option("NAME|PATH|TEXT", "Default: the dataset itself, by cross-validation.")
@@ -60,11 +60,11 @@ def submit(
 
 
 def show(
-    run: Path,
-    case: str,
+    run: Annotated[Path, argument("A run's folder, as `benchkit status` lists them.")],
+    case: Annotated[str, argument("One of its test cases, by id or pseudonym.")],
     out: Annotated[Path, option("FILE.png", "Also .pdf, .svg or .jpg.")],
     model: shared.Plugin = None,
 ) -> None:
-    """Draw one of a run's test cases against its reference; for cdanet, every stage."""
+    """Draw a test case against its reference. For cdanet, this shows every stage."""
     benchkit.show(run, case, out, model=model)
     tell([f"Wrote {out}."])

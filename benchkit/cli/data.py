@@ -9,7 +9,7 @@ import typer
 
 import benchkit
 from benchkit.cli import options as shared
-from benchkit.cli.options import option
+from benchkit.cli.options import argument, option
 from benchkit.cli.output import check_csv, print_frame, save_csv, tell
 
 if TYPE_CHECKING:
@@ -22,31 +22,31 @@ app = typer.Typer(help="Get, check, compare and export datasets.", no_args_is_he
 def list_datasets(data_dir: shared.DataDir = None) -> None:
     """List the named datasets."""
     found = benchkit.datasets(data_dir)
-    print_frame(found.assign(on_disk=found["on_disk"].map({True: "yes", False: "no"})))
+    print_frame(found.assign(on_disk=found["on_disk"].map({True: "yes", False: "no"})).drop(columns="citation"))
 
 
 @app.command()
-def fetch(name: str, data_dir: shared.DataDir = None) -> None:
+def fetch(name: Annotated[str, argument("A name from `benchkit data list`.")], data_dir: shared.DataDir = None) -> None:
     """Download a named dataset, and check it."""
     _summarise(benchkit.fetch(name, data_dir))
 
 
 @app.command()
 def check(
-    dataset: str,
+    dataset: shared.DatasetArgument,
     labels: shared.Labels = None,
     align: shared.Align = None,
     channels: shared.Channels = None,
     data_dir: shared.DataDir = None,
 ) -> None:
-    """Open every case, and report all problems at once or else a summary."""
+    """Open every case, and report all problems or else a summary."""
     _summarise(benchkit.check_data(dataset, labels=labels, align=align, channels=channels, data_dir=data_dir))
 
 
 @app.command()
 def overlap(
-    first: str,
-    second: Annotated[str | None, typer.Argument(help="Leave out to look within the first.")] = None,
+    first: shared.DatasetArgument,
+    second: Annotated[str | None, argument("Leave out to look within the first.")] = None,
     out: Annotated[Path | None, option("FILE.csv", "Write the pairs.")] = None,
     labels: shared.Labels = None,
     align: shared.Align = None,
@@ -63,7 +63,7 @@ def overlap(
 
 @app.command()
 def export(
-    dataset: str,
+    dataset: shared.DatasetArgument,
     out: Annotated[Path, option("DIR", "A new folder. nnU-Net wants a name such as Dataset501_Prostate.")],
     split: shared.Split = "kfold",
     labels: shared.Labels = None,

@@ -3,24 +3,23 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 import benchkit
 from benchkit.cli import options as shared
-from benchkit.cli.options import option
-from benchkit.cli.output import print_frame, tell
+from benchkit.cli.options import argument, option
+from benchkit.cli.output import print_definitions, print_frame, tell
 
 
 def models() -> None:
     """List the installed models and their options."""
     found = benchkit.models()
-    print_frame(found[found["error"] == ""][["model", "description", "options"]])
+    working = found[found["error"] == ""]
+    print_definitions(zip(working["model"], working["description"], working["options"], strict=True))
     tell(filter(None, found["error"]))
 
 
 def predict(
-    run: Annotated[Path, typer.Argument(help="A run's folder, or the folder above it to combine its folds.")],
-    images: Annotated[list[Path], typer.Argument(help="Files, DICOM folders, or folders of either.")],
+    run: Annotated[Path, argument("A run's folder, or the folder above it to combine its folds.")],
+    images: Annotated[list[Path], argument("Files, DICOM folders, or folders of either.")],
     out: Annotated[Path, option("DIR", "Where the masks and volumes.csv go.")],
     model: shared.Plugin = None,
     device: Annotated[str | None, option("cpu|cuda:0", "Default: the first GPU, if there is one.")] = None,

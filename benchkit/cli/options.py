@@ -8,12 +8,19 @@ import typer
 
 from benchkit.errors import InputError
 
+DATASET_HELP = "A named dataset, a CSV manifest, or an nnU-Net or MSD folder."
+
 
 def option(metavar: str, text: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, **more)
 
 
-Dataset = Annotated[str, option("NAME|PATH", "A named dataset, a CSV manifest, or an nnU-Net or MSD folder.")]
+def argument(text: str) -> Any:
+    return typer.Argument(help=text)
+
+
+DatasetArgument = Annotated[str, argument(DATASET_HELP)]
+Dataset = Annotated[str, option("NAME|PATH", DATASET_HELP)]
 DataDir = Annotated[Path | None, option("DIR", "Where named datasets live. Default: BENCHKIT_DATA, or your cache.")]
 WorkspaceDir = Annotated[Path | None, option("DIR", "Default: BENCHKIT_WORKSPACE, or ./benchkit-runs.")]
 Labels = Annotated[str | None, option("MAP", "What mask values mean, as in pz=1,tz=2+3,background=4.")]

@@ -39,6 +39,29 @@ def print_frame(frame: pd.DataFrame, digits: int = 3) -> None:
     console().print(grid(Sheet("", [str(name).replace("_", " ") for name in frame.columns], rows)))
 
 
+def print_lines(frame: pd.DataFrame) -> None:
+    """Text columns, one unbroken line a row however narrow the terminal, so that a path can be copied."""
+    from leaderboards.plain import plain
+
+    rows = [[plain(cell) for cell in row] for row in frame.itertuples(index=False)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_definitions(entries: Iterable[tuple[str, str, str]]) -> None:
+    """A name and its description, with the details indented below."""
+    from rich.padding import Padding
+    from rich.text import Text
+
+    from leaderboards.plain import plain
+
+    terminal = console()
+    for name, description, details in entries:
+        terminal.print(Text.assemble((plain(name), "bold"), "  ", plain(description)))
+        terminal.print(Padding.indent(Text(plain(details), style="dim"), 4))
+
+
 def print_board(board: Board) -> None:
     from leaderboards import terminal
 

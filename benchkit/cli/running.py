@@ -1,6 +1,8 @@
 """`run`, `status`, `sync` and `ui`."""
 
 import re
+import shlex
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,7 +10,7 @@ import typer
 import benchkit
 from benchkit.cli import options as shared
 from benchkit.cli.options import option
-from benchkit.cli.output import finish, print_board, print_frame, tell
+from benchkit.cli.output import finish, print_board, print_frame, print_lines, tell
 
 
 def run(
@@ -70,18 +72,19 @@ def run(
 def status(workspace: shared.WorkspaceDir = None) -> None:
     """Show which jobs are done, running, failed and waiting."""
     jobs = benchkit.status(workspace)
-    print_frame(jobs.assign(folder=jobs["folder"].str.replace(r".*/(runs(/[^/]+){3})$", r"\1", regex=True)))
+    folders = jobs["folder"].str.removeprefix(f"{Path.cwd()}/")
+    print_lines(jobs[["state", "profile"]].assign(folder=folders.map(shlex.quote), detail=jobs["detail"]))
     tell([", ".join(f"{(jobs['state'] == state).sum()} {state}" for state in ("done", "running", "failed", "waiting"))])
 
 
 def sync(workspace: shared.WorkspaceDir = None) -> None:
-    """Bring MLflow up to date with the workspace, rebuilding whatever is missing."""
+    """Bring MLflow up to date. Whatever is missing is rebuilt from the workspace."""
     if not benchkit.sync(workspace):
         raise typer.Exit(1)
     tell(["MLflow is up to date."])
 
 
-def ui(workspace: shared.WorkspaceDir = None, port: int = 5000) -> None:
+def ui(workspace: shared.WorkspaceDir = None, port: Annotated[int, option("NUMBER", "On 127.0.0.1.")] = 5000) -> None:
     """Open MLflow's web interface, on this machine only."""
     from benchkit.runs.workspace import Workspace
     from benchkit.tracking.ui import serve

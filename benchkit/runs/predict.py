@@ -1,6 +1,7 @@
 """Segmenting new scans with a trained run, or with the folds of one model together."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from benchkit.runs.workspace import RunFolder
 from leaderboards.csvs import read_csv, write_csv
 
 VOLUMES = "volumes.csv"
+OWN_COLUMNS = ["case", "mask", "gland_ml"]
 
 
 def predict_scans(
@@ -26,9 +28,9 @@ def predict_scans(
 ) -> pd.DataFrame:
     task = Task.load(runs[0].model)
     scans = list_scans(images, task.in_channels)
-    earlier = read_csv(out / VOLUMES) if (out / VOLUMES).exists() else pd.DataFrame({"case": [], "mask": []})
+    earlier = _earlier_volumes(out / VOLUMES)
     targets = {name: out / f"{safe_name(name)}.nii.gz" for name in scans}
-    ours = set(earlier.get("mask", []))
+    ours = set(earlier["mask"])
     problems = [
         f"{path} exists and would be overwritten."
         for path in targets.values()
@@ -61,6 +63,16 @@ def vote(masks: Sequence[np.ndarray], classes: int) -> np.ndarray:
     """Gland where at least half of the masks say so, in the zone that most of those give."""
     counts = np.stack([sum((mask == value).astype(np.uint16) for mask in masks) for value in range(1, classes)])
     return ((counts.argmax(axis=0) + 1) * (2 * counts.sum(axis=0) >= len(masks))).astype(np.uint8)
+
+
+def _earlier_volumes(path: Path) -> pd.DataFrame:
+    """What earlier calls wrote into this folder. A table of anyone else's is never replaced."""
+    if not path.exists():
+        return pd.DataFrame(columns=OWN_COLUMNS)
+    with suppress(ValueError):  # not even a CSV file
+        if set(OWN_COLUMNS) <= set(earlier := read_csv(path)):
+            return earlier
+    raise InputError(f"{path} is not as `predict` wrote it, and would be overwritten. Move it, or give another --out.")
 
 
 def _problem(sources: Sources) -> str:

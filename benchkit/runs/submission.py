@@ -1,5 +1,6 @@
 """Masks that were not made here, matched to cases and folds: another tool's, or a second reader's."""
 
+import os
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -83,7 +84,8 @@ def prepare_submission(
 
 def _names_a_dataset(text: str) -> bool:
     """Also when mistyped, so that a slip is refused and does not skip the check for shared scans."""
-    return "/" in text or Path(text).exists() or bool(get_close_matches(text.lower(), NAMES, cutoff=0.8))
+    is_path = "/" in text or os.path.exists(text)  # noqa: PTH110 (Path's raises on long text)
+    return is_path or bool(get_close_matches(text.lower(), NAMES, cutoff=0.8))
 
 
 def second_reader(cohort: Cohort) -> Submission | None:

@@ -41,5 +41,7 @@ def stored_model(run: RunFolder, spec: str | None = None) -> Model:
     model, trained = find_model(spec or about["spec"]), about["method"]
     if model.source != trained["source"] or (spec and model.name != trained["name"]):
         raise InputError(f"{model.spec} is not the code that {run.path} was trained with. Restore it, or retrain.")
+    if trained["version"] > model.method.version:
+        raise InputError(f"{run.path} was trained with a later version of {model.name}. Upgrade benchkit.")
     changed = {name: value for name, value in trained["options"].items() if value != model.options.get(name)}
     return model.configured({name: value for name, value in changed.items() if not str(value).startswith("file:")})
