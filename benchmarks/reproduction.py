@@ -72,11 +72,14 @@ def claim_differences(board: Board) -> dict[str, pd.Series]:
 
 
 def claim_lines(board: Board) -> Iterator[tuple[str, str]]:
-    """Each claim, and its cells: patients, difference, p, and p under Holm's correction for all claims."""
+    """Each claim, and its cells: the difference, the patients who gain, p, and p under Holm's correction for all claims."""
     differences = claim_differences(board)
     p_values = np.concatenate([statistics.wilcoxon(values.to_numpy()[None]) for values in differences.values()])
     for (title, values), *both in zip(differences.items(), p_values, statistics.holm(p_values), strict=True):
-        yield title, " | ".join([str(len(values)), points(values), *(p_value(p).text for p in both)])
+        yield (
+            title,
+            " | ".join([points(values), f"{(values > 0).sum()} of {len(values)}", *(p_value(p).text for p in both)]),
+        )
 
 
 def site_lines(board: Board) -> Iterator[tuple[str, str]]:

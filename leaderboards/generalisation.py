@@ -46,6 +46,11 @@ def generalisation(tables: Sequence[Table]) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=COLUMNS)
 
 
+def tested_away(frame: pd.DataFrame) -> pd.DataFrame:
+    """The lines of those models that met an outside test set or a site that was left out."""
+    return frame.groupby(["model", "train_set", "setting", "structure"]).filter(lambda own: not own["in_domain"].all())
+
+
 def _home(tables: Sequence[Table], table: Table, row: Row) -> pd.Series:
     """The same model's means on its own training set, from the same fits where there are such."""
 

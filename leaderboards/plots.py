@@ -13,6 +13,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from leaderboards.board import Board
+from leaderboards.generalisation import tested_away
 from leaderboards.plain import plain
 from leaderboards.ranking import Ranking
 from leaderboards.sheets import place_name
@@ -138,8 +139,8 @@ def cost(ranking: Ranking) -> Figure:
 
 def heat_map(frame: pd.DataFrame) -> Figure | None:
     """Gland DSC by model and training set against test set and site."""
-    lines = frame[frame["structure"] == "gland"]
-    if lines["in_domain"].all():
+    lines = tested_away(frame[frame["structure"] == "gland"])
+    if lines.empty:
         return None
     setting = lines["setting"] if lines["setting"].nunique() > 1 else ""
     lines = lines.assign(

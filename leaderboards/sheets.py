@@ -7,6 +7,7 @@ from importlib.resources import files
 import pandas as pd
 
 from leaderboards.cells import BLANK, Cell, Sheet, number, p_value, span
+from leaderboards.generalisation import tested_away
 from leaderboards.metrics import METRICS, RANKED_BY, REGIONS
 from leaderboards.notes import comparison_notes
 from leaderboards.ranking import Ranking
@@ -134,9 +135,9 @@ def place_name(line: pd.Series) -> str:
 def generalisation_sheets(frame: pd.DataFrame) -> list[Sheet]:
     """One for each training set and structure that has been tested outside, or with a site left out."""
     sheets = []
-    for (train, setting, structure), lines in frame.groupby(["train_set", "setting", "structure"], sort=False):
-        if lines["in_domain"].all():
-            continue
+    for (train, setting, structure), lines in tested_away(frame).groupby(
+        ["train_set", "setting", "structure"], sort=False
+    ):
         lines = lines.assign(place=lines.apply(place_name, axis=1))
         lines = lines.sort_values(["in_domain", "test_set", "site"], ascending=[False, True, True])
         by_model: dict[str, dict[str, Cell]] = {}

@@ -1,6 +1,6 @@
 """A board on a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from rich import box
@@ -34,9 +34,7 @@ TERMINAL_COLUMNS = (
 
 
 def grid(sheet: Sheet) -> Grid:
-    table = Grid(
-        title=Text(plain(sheet.title)), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False
-    )
+    table = Grid(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for column, heading in enumerate(sheet.headings):
         table.add_column(Text(plain(heading)), justify="left" if sheet.is_text(column) else "right", overflow="fold")
     for row in sheet.rows:
@@ -45,21 +43,30 @@ def grid(sheet: Sheet) -> Grid:
 
 
 def print_board(board: Board, console: Console) -> None:
-    def show(sheets: list[Sheet], notes: list[str]) -> None:
-        for sheet in sheets:
-            console.print(grid(sheet), "")
-        for note in dict.fromkeys([*(note for sheet in sheets for note in sheet.notes), *notes]):
-            console.print(Text(plain(note), style="dim"), soft_wrap=True)
+    def say(lines: Iterable[str], style: str) -> None:
+        for line in lines:
+            console.print(Text(plain(line), style=style), soft_wrap=True)
 
-    show([], board.notes)
+    def show(title: str, sheets: list[Sheet], notes: list[str]) -> None:
+        """A note that holds for only some of the sheets stands under each of those, and the others at the end."""
+        noted = [sheet.notes for sheet in sheets if sheet.notes]
+        shared = [note for own in noted[:1] for note in own if all(note in other for other in noted)]
+        console.print()
+        say([title], "bold")
+        for sheet in sheets:
+            say([sheet.title], "italic")
+            console.print(grid(sheet))
+            say((note for note in sheet.notes if note not in shared), "dim")
+            console.print()
+        say([*shared, *notes], "dim")
+
+    say(board.notes, "dim")
     for ranking in board.rankings:
-        console.print(Text(f"\n{plain(ranking.table.title)}", style="bold"), soft_wrap=True)
         sheets = [_fitted(sheet, ranking.table.rows, console) for sheet in whole_sheets(ranking)]
         sheets += [sheet for sheet in (figures_sheet(ranking),) if sheet.rows]
-        show(sheets, table_notes(ranking.table))
+        show(ranking.table.title, sheets, table_notes(ranking.table))
     if sheets := generalisation_sheets(board.generalisation):
-        console.print(Text("\nGeneralisation", style="bold"))
-        show([_turned(sheet) for sheet in sheets], [])
+        show("Generalisation", [_turned(sheet) for sheet in sheets], [])
 
 
 def _fitted(sheet: Sheet, rows: Sequence[Row], console: Console) -> Sheet:

@@ -97,6 +97,13 @@ def test_a_drop_appears_once_the_model_is_cross_validated():
     assert [cell.text for cell in beside.only(["home", "Drop on home"]).rows[0]] == ["0.600", "+0.250"]
 
 
+def test_a_model_that_never_left_home_is_not_in_the_generalisation_table():
+    records = [record(name, around(0.8)) for name in "ab"] + [record("a", around(0.7), conditions={"test": AWAY})]
+    (sheet,) = generalisation_sheets(Board(records).generalisation)
+    assert [row[0].text for row in sheet.rows] == ["a"]
+    assert generalisation_sheets(Board(records[:2]).generalisation) == []
+
+
 def test_a_published_board_combines_with_a_workspace(tmp_path, cli):
     first = quick_run()
     assert cli("leaderboard", "--out", "board", "--note", "Tiny & quick").status == 0

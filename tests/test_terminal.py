@@ -27,6 +27,14 @@ def test_a_narrow_terminal_keeps_the_main_columns_and_every_advantage():
     assert all(text in narrow for text in ("HD95 (mm)", "false) *", "false): pretrained, detector", "Widen"))
 
 
+def test_each_structure_names_its_own_leader():
+    records = [record(name, around(mean), structures=("gland", "pz")) for name, mean in (("a", 0.9), ("b", 0.8))]
+    records[0].scores.loc[records[0].scores["structure"] == "pz", "value"] = 0.1
+    gland, pz = printed(Board(records), 170).split("pz, whole")
+    assert [re.findall(r"compare each row with (\w)", part) for part in (gland, pz)] == [["a"], ["b"]]
+    assert (gland + pz).count("intervals are approximate") == 1
+
+
 def test_status_gives_folders_that_other_commands_take(cli, monkeypatch):
     case = quick_run(workspace="my runs").scores["case"][0]
     monkeypatch.setenv("COLUMNS", "30")

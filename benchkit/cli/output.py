@@ -32,8 +32,9 @@ def print_frame(frame: pd.DataFrame, digits: int = 3) -> None:
     from leaderboards.cells import Cell, Sheet, number
     from leaderboards.terminal import grid
 
+    forms = {float: f".{digits}f", int: "d"}
     rows = [
-        [number(cell, f".{digits}f") if isinstance(cell, float) else Cell(str(cell)) for cell in row]
+        [number(cell, forms[type(cell)]) if type(cell) in forms else Cell(str(cell)) for cell in row]
         for row in frame.itertuples(index=False)
     ]
     console().print(grid(Sheet("", [str(name).replace("_", " ") for name in frame.columns], rows)))
