@@ -24,6 +24,10 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} '{name}'.{hint} Choose from: {some(choices, 20)}.")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def some(items: Iterable[object], limit: int = 8) -> str:
     """A list for a message, cut short when long."""
     words = [str(item) for item in items]

@@ -72,7 +72,7 @@ def claim_differences(board: Board) -> dict[str, pd.Series]:
 
 
 def claim_lines(board: Board) -> Iterator[tuple[str, str]]:
-    """Each claim, and its cells: the difference, the patients who gain, p, and p under Holm's correction for all claims."""
+    """Each claim, and its cells: the difference, the patients who gain, p, and p corrected for all claims."""
     differences = claim_differences(board)
     p_values = np.concatenate([statistics.wilcoxon(values.to_numpy()[None]) for values in differences.values()])
     for (title, values), *both in zip(differences.items(), p_values, statistics.holm(p_values), strict=True):

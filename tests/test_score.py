@@ -88,7 +88,7 @@ def test_a_cropped_or_finer_grid_is_resampled_and_reported(masks):
     for other in (masks[0][5:-3, 4:-6, 1:], sitk.Expand(masks[0], (3, 3, 1), sitk.sitkNearestNeighbor)):
         found = score(other)
         assert_same(found, clean)
-        assert "resampled" in found.attrs["notes"][0]
+        assert "Resampled 1 prediction " in found.attrs["notes"][0]
 
 
 def test_a_displaced_or_lost_header_is_ambiguous(masks):

@@ -10,7 +10,7 @@ import pandas as pd
 
 from benchkit.api import Names, as_list
 from benchkit.data.opening import Reading
-from benchkit.errors import InputError
+from benchkit.errors import InputError, counted
 from benchkit.profiles import get_profile
 from benchkit.progress import say
 from benchkit.runs import slurm as cluster
@@ -104,7 +104,7 @@ def run(
         store_submission(reader, space)
     plan.save(space)
     jobs, mirror, failures = [planned.job for planned in pending], Mirror(space), {}
-    say(f"{len(plan.jobs) - len(jobs)} of {len(plan.jobs)} jobs are already done. Profile: {profile}.")
+    say(f"{counted(len(plan.jobs), 'job')}, {len(plan.jobs) - len(jobs)} already done. Profile: {profile}.")
     if parameters:
         submitted = cluster.submit(jobs, parameters, space)
         say(f"Submitted {len(submitted)} jobs; {len(jobs) - len(submitted)} are already live. See `benchkit status`.")

@@ -11,6 +11,7 @@ import benchkit
 from benchkit.cli import options as shared
 from benchkit.cli.options import argument, option
 from benchkit.cli.output import check_csv, print_frame, save_csv, tell
+from benchkit.errors import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,7 +58,7 @@ def overlap(
     pairs = benchkit.overlap(first, second, labels=labels, align=align, data_dir=data_dir)
     if len(pairs):
         print_frame(pairs)
-    tell([f"Found {len(pairs)} pairs of duplicate scans."])
+    tell([f"Found {counted(len(pairs), 'pair')} of duplicate scans."])
     save_csv(pairs, out)
 
 

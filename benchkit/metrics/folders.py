@@ -13,7 +13,7 @@ from benchkit.data.io import stem
 from benchkit.data.labels import UNNAMED, ZONES, LabelMap, fitting_map
 from benchkit.data.masks import pz_in_front, read_mask
 from benchkit.data.pairing import case_name, case_names, folded, match, volumes_in
-from benchkit.errors import InputError, raise_problems, some
+from benchkit.errors import InputError, counted, raise_problems, some
 from benchkit.metrics import verify
 from benchkit.metrics.predictions import MaskFacts, numbered, problems_with, read_prediction, settle
 from benchkit.metrics.suite import Score, score_case, structures_of
@@ -55,7 +55,7 @@ def score_paths(
     raise_problems("Scoring", [str(error) for error in outcomes.values() if isinstance(error, InputError)] + problems)
 
     if resampled := [mask.path.name for mask in predicted if mask.resampled]:
-        notes.append(f"{len(resampled)} predictions were resampled to their reference's grid: {some(resampled)}.")
+        notes.append(f"Resampled {counted(len(resampled), 'prediction')} to the reference's grid: {some(resampled)}.")
     if classes != (declared or reference_map).classes:
         notes.append("Predictions and references do not both have zones, so only the gland is scored.")
     elif classes == UNNAMED:

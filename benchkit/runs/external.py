@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from benchkit.data.dataset import Case
 from benchkit.data.io import write_volume
-from benchkit.errors import InputError, raise_problems, some
+from benchkit.errors import InputError, counted, raise_problems, some
 from benchkit.files import digest, file_digest, safe_name, write_json
 from benchkit.metrics import METRICS_VERSION
 from benchkit.metrics.predictions import MaskFacts, read_prediction, settle
@@ -98,6 +98,6 @@ def _score(submission: Submission, cases: Sequence[Case]) -> tuple[dict[str, lis
     classes, problems = settle(masks, submission.labels, labels, labels)
     raise_problems(submission.name, [outcome for outcome in outcomes if isinstance(outcome, str)] + problems)
     if resampled := [mask.path.name for mask in masks if mask.resampled]:
-        say(f"{len(resampled)} masks were resampled to their reference's grid: {some(resampled)}.")
+        say(f"Resampled {counted(len(resampled), 'mask')} to the reference's grid: {some(resampled)}.")
     structures = structures_of(classes)
     return {case: [s for s in found if s.structure in structures] for case, (_, found) in scored.items()}, classes

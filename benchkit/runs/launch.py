@@ -12,7 +12,7 @@ from datetime import timedelta
 
 from rich.progress import Progress
 
-from benchkit.errors import InputError
+from benchkit.errors import InputError, counted
 from benchkit.parallel import usable_cores
 from benchkit.plugins.importing import library_path
 from benchkit.progress import bars, console, say
@@ -93,7 +93,7 @@ def run_locally(jobs: Sequence[Job], devices: Sequence[str], watch: Callable[[li
     threads = max(1, usable_cores() // max(1, min(len(devices), len(jobs))))
     refreshed = time.monotonic()
     with bars() as progress:
-        overall = progress.add_task(f"{len(jobs)} jobs", total=len(jobs))
+        overall = progress.add_task(counted(len(jobs), "job"), total=len(jobs))
         try:
             while waiting or running:
                 while waiting and free:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchkit.data.io import read_scan, write_volume
 from benchkit.data.scans import Sources, list_scans
-from benchkit.errors import InputError, raise_problems
+from benchkit.errors import InputError, counted, raise_problems
 from benchkit.files import safe_name
 from benchkit.method import Task
 from benchkit.parallel import in_parallel
@@ -41,7 +41,10 @@ def predict_scans(
     import torch
 
     predictors = [model.method.load(run.model, torch.device(device_name)) for run in runs]
-    say(f"Segmenting {len(scans)} scans with {model.label}" + f", by a vote of {len(runs)} runs" * (len(runs) > 1))
+    say(
+        f"Segmenting {counted(len(scans), 'scan')} with {model.label}"
+        + f", by a vote of {len(runs)} runs" * (len(runs) > 1)
+    )
     rows = []
     with bars() as progress:
         for name, sources in progress.track(scans.items(), description="Segmenting"):

@@ -12,6 +12,8 @@ from benchkit.tracking.mirror import Mirror
 from benchkit.tracking.store import ENVIRONMENT, artifact_root, database, database_uri, remote_uri
 
 HOST = "127.0.0.1"
+# Otherwise the address scrolls away under a line for every request.
+QUIET = {"MLFLOW_LOGGING_LEVEL": "WARNING", "PYTHONWARNINGS": "ignore", "UVICORN_ACCESS_LOG": "false"}
 
 
 def serve(workspace: Workspace, port: int) -> NoReturn:
@@ -27,4 +29,6 @@ def serve(workspace: Workspace, port: int) -> NoReturn:
     command = [sys.executable, "-m", "mlflow", "ui", "--host", HOST, "--port", str(port), "--workers", "1"]
     command += ["--backend-store-uri", remote_uri() or database_uri(database(workspace.root))]
     command += ["--default-artifact-root", artifact_root(workspace.root), "--no-serve-artifacts"]
-    os.execve(sys.executable, command, os.environ | ENVIRONMENT | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
+    os.execve(
+        sys.executable, command, QUIET | os.environ | ENVIRONMENT | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    )
