@@ -21,6 +21,10 @@ def comparison_notes(comparison: Comparison) -> list[str]:
             f"Δ and p compare each row with {comparison.reference}: paired Wilcoxon tests, Holm-corrected for it "
             f"against the rest. ≈ marks the rows that cannot be told from it at 5%, in the family of {family}."
         )
+        notes += [
+            f"For {name}, the test points the other way from Δ: a few patients decide the mean."
+            for name in comparison.contrary
+        ]
         if not statistics.can_show_a_difference(patients, comparison.comparisons):
             notes.append(
                 f"With {patients} patients and {rows} rows, no difference could reach significance in that family. "

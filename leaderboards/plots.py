@@ -98,9 +98,9 @@ def distributions(ranking: Ranking) -> Figure:
 
 
 def significance(ranking: Ranking) -> Figure:
-    matrix = ranking.comparison(*HEADLINE[:2]).matrix
-    order = np.arange(len(matrix))
-    verdict = np.where(matrix.isna(), np.nan, np.sign(order - order[:, None]) * (matrix < ALPHA))
+    comparison = ranking.comparison(*HEADLINE[:2])
+    matrix = comparison.matrix
+    verdict = np.where(matrix.isna(), np.nan, comparison.favoured * (matrix < ALPHA))
     figure, axes = _grid(matrix, min(0.42, 9 / len(matrix)))
     axes.pcolormesh(verdict, cmap=ListedColormap([ORANGE, GREY, BLUE]), vmin=-1, vmax=1, edgecolors="white")
     if len(matrix) <= MAX_ANNOTATED:

@@ -20,12 +20,19 @@ class Comparison:
     patients: int
     rows: pd.DataFrame  # rank, rank_low, rank_high, difference, its interval, p, p_all_pairs, tied
     matrix: pd.DataFrame  # all-pairs p-values
+    favoured: pd.DataFrame  # 1 where the test leans to the row, -1 where to the column
 
     @property
     def comparisons(self) -> int:
         """The size of the family that decides which rows are tied."""
         others = len(self.rows) - 1
         return others if self.chosen_in_advance else others * (others + 1) // 2
+
+    @property
+    def contrary(self) -> list[str]:
+        """The rows that the test tells from the reference in the opposite direction to their means."""
+        opposed = self.rows["difference"] * self.favoured[self.reference] < 0
+        return list(self.rows.index[opposed & (self.rows["p"] < statistics.ALPHA)])
 
 
 class Ranking:
@@ -129,4 +136,5 @@ def compare(dsc: pd.DataFrame, focus: str | None) -> Comparison:
     rows[["difference_low", "difference_high"]] = statistics.mean_interval(differences).clip(-1, 1)
     rows["p"], rows["p_all_pairs"] = p_values, matrix[reference]
     rows["tied"] = (p_values if chosen else matrix[reference]) >= statistics.ALPHA
-    return Comparison(names[reference], chosen, values.shape[1], rows, pd.DataFrame(matrix, names, names))
+    square = (pd.DataFrame(cells, names, names) for cells in (matrix, statistics.favoured(values)))
+    return Comparison(names[reference], chosen, values.shape[1], rows, *square)

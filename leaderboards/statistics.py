@@ -71,6 +71,16 @@ def all_pairs(values: np.ndarray) -> np.ndarray:
     return matrix
 
 
+def favoured(values: np.ndarray) -> np.ndarray:
+    """1 where the signed-rank test leans to the row's series, -1 where to the column's.
+
+    One bad failure can put the means in the other order.
+    """
+    differences = (values[:, None] - values).round(12)
+    ranks = stats.rankdata(np.abs(differences), axis=2) - (differences == 0).sum(axis=2, keepdims=True)
+    return np.sign((np.sign(differences) * ranks).sum(axis=2))
+
+
 def can_show_a_difference(patients: int, comparisons: int) -> bool:
     """Whether even a model that wins on every patient would pass the corrected test."""
     return comparisons * 2.0 ** (1 - patients) < ALPHA

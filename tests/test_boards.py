@@ -10,6 +10,7 @@ import benchkit
 from leaderboards.board import Board
 from leaderboards.markdown import markdown
 from leaderboards.notes import table_notes
+from leaderboards.plots import significance
 from leaderboards.publish import publish
 from leaderboards.sheets import generalisation_sheets
 from tests.helpers import REPOSITORY, quick_run, save
@@ -86,6 +87,16 @@ def test_ties_differences_and_focus():
     assert found["tied"].to_dict() == {"a": False, "b": True, "c": False}
     assert found.loc["c", "difference_low"] < -0.2 < found.loc["c", "difference_high"] < 0
     assert set(headline(Board(records, focus="c"))["compared_with"]) == {"c"}
+
+
+def test_a_test_that_points_against_the_means_is_not_shown_as_agreeing():
+    steady = around(0.8, 30)
+    fragile = [0.0, *(dsc + 0.01 + n / 5000 for n, dsc in enumerate(steady[1:]))]
+    board = Board([record("steady", steady), record("fragile", fragile)])
+    assert rows(board) == [["steady", "fragile"]]
+    assert "For fragile, the test points the other way" in markdown(board)
+    colours = significance(board.rankings[0]).axes[0].collections[0].get_array()
+    assert (colours[1, 0], colours[0, 1]) == (1, -1)
 
 
 def test_a_drop_appears_once_the_model_is_cross_validated():
