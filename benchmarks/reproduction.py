@@ -3,6 +3,7 @@
 Those that need masks are given only for workspaces.
 """
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -23,6 +24,7 @@ from leaderboards import statistics
 from leaderboards.board import Board
 from leaderboards.cells import p_value
 from leaderboards.ranking import Ranking
+from leaderboards.records import Conditions
 
 PUBLISHED = sorted(path.parent for path in Path(__file__).parent.parent.glob("leaderboards/published/*/board.json"))
 NO_SEQUENCE = "cdanet (sequence=false)"
@@ -47,14 +49,24 @@ def points(differences: pd.Series) -> str:
     return f"{100 * differences.mean():+.1f} [{low:+.1f}, {high:+.1f}]".replace("-", "−")
 
 
+def is_promise12(conditions: Conditions) -> bool:
+    return conditions.in_domain and conditions.train.name.startswith("promise12")
+
+
+def promise12_board(sources: Sequence[Path]) -> Board:
+    board = Board(record for record in benchkit.leaderboard(*sources).records if is_promise12(record.entry.conditions))
+    settings = {(own.train.digest, own.profile, own.budget) for own in (table.conditions for table in board.tables)}
+    if len(settings) != 1:
+        sys.exit(f"The sources must hold one copy of promise12 at one profile and budget, not {len(settings)}.")
+    return board
+
+
 def widest(board: Board, split: str, *models: str) -> Ranking | None:
-    """The table on the training set that ranks all these models on the most patients."""
+    """The table that ranks all these models on the most patients."""
     found = [
         ranking
         for ranking in board.rankings
-        if ranking.table.conditions.in_domain
-        and ranking.table.conditions.split == split
-        and set(models) <= {row.name for row in ranking.table.ranked}
+        if ranking.table.conditions.split == split and set(models) <= {row.name for row in ranking.table.ranked}
     ]
     return max(found, key=lambda ranking: len(ranking.table.patients), default=None)
 
@@ -105,7 +117,7 @@ def gland_slice_dsc(workspaces: Sequence[Workspace]) -> pd.DataFrame:
     for workspace in workspaces:
         for stored in current_entries(workspace):
             conditions = stored.entry.conditions
-            if conditions.in_domain and conditions.split == "kfold":
+            if is_promise12(conditions) and conditions.split == "kfold":
                 cases = registered_cases(workspace, conditions.test.digest)
                 for name in stored.scored():
                     mask = read_mask(mask_path(stored.run, stored.evaluation, cases[name]))[0].array
@@ -127,7 +139,7 @@ def gland_slice_lines(dsc: pd.DataFrame) -> Iterator[tuple[str, str]]:
 
 
 def main(sources: Annotated[list[Path] | None, typer.Argument()] = None) -> None:
-    board = benchkit.leaderboard(*(sources or PUBLISHED))
+    board = promise12_board(sources or PUBLISHED)
     lines = [*claim_lines(board), *site_lines(board), *untuned_lines(board)]
     if workspaces := [workspace for workspace in map(Workspace.at, sources or ()) if workspace.exists()]:
         lines += gland_slice_lines(gland_slice_dsc(workspaces))

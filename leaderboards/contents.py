@@ -5,12 +5,7 @@ from collections.abc import Iterator
 from leaderboards.board import Board
 from leaderboards.cells import Sheet
 from leaderboards.notes import table_notes
-from leaderboards.sheets import (
-    detail_sheets,
-    generalisation_sheets,
-    papers_sheet,
-    whole_sheets,
-)
+from leaderboards.sheets import detail_sheets, generalisation_sheets, papers_sheet, whole_sheets
 
 
 def sections(board: Board) -> Iterator[tuple[str, list[Sheet], list[str]]]:

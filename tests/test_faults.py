@@ -64,8 +64,8 @@ def test_sigkill(cli, unbroken, monkeypatch, fault, resumed_at):
 
 
 def test_cdanet_is_killed_in_each_stage_and_ends_with_the_same_weights():
-    options = {"budget": 640, "options": {"cdanet.detector_budget": 320}}
-    command = [*BENCHKIT, "run", "--models", "cdanet", "--dataset", "phantom", "--profile", "quick", "--budget", "640"]
+    options = {"budget": 1280, "options": {"cdanet.detector_budget": 320}}
+    command = [*BENCHKIT, "run", "--models", "cdanet", "--dataset", "phantom", "--profile", "quick", "--budget", "1280"]
     for stage in ("detector", "segmenter"):
         launcher = subprocess.Popen([*command, "--set", "cdanet.detector_budget=320"])
         wait_for(lambda stage=stage: list(Path().glob(f"*/runs/*/*/*/model/{stage}.checkpoint.*")), stage)
