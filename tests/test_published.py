@@ -1,12 +1,15 @@
 """The committed boards, and the figures that the docs quote from them."""
 
+import re
+
 import pandas as pd
 import pytest
 
-from benchmarks.reproduction import PUBLISHED
+from benchmarks.reproduction import PUBLISHED, claim_lines, promise12_board, site_lines
 from leaderboards.board import Board
 from leaderboards.latex import latex
 from leaderboards.markdown import markdown
+from tests.helpers import REPOSITORY
 
 
 @pytest.mark.parametrize("folder", PUBLISHED, ids=lambda folder: folder.name)
@@ -19,3 +22,22 @@ def test_published_tables_rebuild_from_their_scores(folder):
     pd.testing.assert_frame_equal(board.leaderboard[numbers], stored[numbers], atol=1e-9)
     assert "half-resolution" in board.notes[0]
     assert "image/jpeg" not in (folder / "index.html").read_text()
+
+
+def test_the_reproduction_page_quotes_the_boards():
+    board, page = promise12_board(PUBLISHED), (REPOSITORY / "docs/reproduction.md").read_text()
+    lines = dict([*claim_lines(board), *site_lines(board)])
+    assert len(lines) == 19
+    assert [title for title, cells in lines.items() if cells not in page] == []
+
+
+def test_the_readme_quotes_the_boards():
+    quoted = re.findall(r"^\| `(.+)` \| (0\.\d+ \[.+?\]) \| ([\d.]+) \|", (REPOSITORY / "README.md").read_text(), re.M)
+    board = Board.read(REPOSITORY / "leaderboards/published/promise12-5fold").leaderboard.query(
+        "structure == 'gland' and region == 'whole'"
+    )
+    dsc, hd95 = (board[board["metric"] == metric].set_index("model") for metric in ("dsc", "hd95"))
+    assert {model: tuple(cells) for model, *cells in quoted} == {
+        model: (f"{row['mean']:.3f} [{row['low']:.3f}, {row['high']:.3f}]", f"{hd95['mean'][model]:.2f}")
+        for model, row in dsc.iterrows()
+    }
