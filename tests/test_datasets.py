@@ -36,6 +36,12 @@ def test_a_manifest_saved_by_excel_gives_the_same_cases(manifest):
     assert contents(opened(manifest)) == clean
 
 
+@pytest.mark.parametrize("typed", ["North", "north.", "\uff4eorth"])
+def test_one_site_spelled_two_ways_is_left_out_whole(manifest, typed):
+    manifest.write_text(manifest.read_text().replace(",north\n", f",{typed}\n", 1), encoding="utf-8")
+    assert [len(fold.test) for fold in split_of(opened(manifest), "site").folds] == [5, 5, 5]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -35,8 +35,8 @@ def case_names(paths: Sequence[Path]) -> list[str]:
 
 
 def folded(name: str) -> str:
-    """A name as compared: macOS stores accents decomposed, and Windows ignores letter case."""
-    return unicodedata.normalize("NFC", name).casefold()
+    """A name as compared: macOS decomposes accents, Windows ignores case, and some keyboards type full-width."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def match(cases: Iterable[str], files: Sequence[Path]) -> tuple[dict[str, Path], list[str]]:

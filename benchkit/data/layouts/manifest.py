@@ -25,7 +25,8 @@ def read(path: Path, channels: Sequence[str] | None = None) -> Listing:
             problems.append(f"{path} line {line} has no {' or '.join(empty)}.")
             continue
         image = [(cell_path(path, row["image"]), number) for number in chosen.values()]
-        site = sites.setdefault(folded(row["site"]), row["site"])
+        # Two spellings of one site would put it on both sides of --split site.
+        site = sites.setdefault(folded(row["site"]).rstrip("."), row["site"])
         cases.append(CaseFiles(row["case"], image, cell_path(path, row["label"]), row["patient"], site))
     name = path.resolve().parent.name if path.stem.lower() in GENERIC_NAMES else path.stem
     return described(Listing(cases, channels=tuple(chosen), problems=problems, name=name), description, sidecar)
