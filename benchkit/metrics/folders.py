@@ -62,9 +62,10 @@ def score_paths(
         notes.append("Labels 1 and 2 are scored as label1 and label2. Name them with --labels, as in pz=1,tz=2.")
     failures = [f"{case} has no prediction." for case, pair in pairs.items() if not pair.prediction]
     failures += [f"{case}: {text}." for case, pair in pairs.items() for text in pair.differences]
-    unscored = [Score(name, "whole", "no_prediction", {}) for name in structures_of(classes)]
+    structures = structures_of(classes)
+    unscored = [Score(name, "whole", "no_prediction", {}) for name in structures]
     kept = {
-        case: [score for score in pair.scores if score.structure in structures_of(classes)] or unscored
+        case: [score for score in pair.scores if score.structure in structures] or unscored
         for case, pair in pairs.items()
     }
     return ScoreReport(score_table(kept), failures, notes)

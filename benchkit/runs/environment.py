@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 
+from benchkit.errors import counted
 from benchkit.training.devices import reduced_precision
 
 LIBRARIES = ("prostate-benchkit", "torch", "torchvision", "timm", "numpy", "scipy", "SimpleITK")
@@ -26,7 +27,7 @@ def environment(device: torch.device) -> dict[str, str]:
         hardware = torch.cuda.get_device_name(device)
     else:
         name, threads = torch.cpu.get_capabilities().get("cpu_name", platform.machine()), torch.get_num_threads()
-        hardware = f"{name}, {threads} thread{'s' * (threads > 1)}"
+        hardware = f"{name}, {counted(threads, 'thread')}"
     precision = str(reduced_precision(device) or torch.float32).removeprefix("torch.")
     libraries = {name: version(name) for name in LIBRARIES}
     return {"hardware": hardware, "precision": precision, "python": platform.python_version()} | libraries
