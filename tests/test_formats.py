@@ -1,12 +1,15 @@
-"""What earlier releases stored still opens. The samples hold nothing but the phantom."""
+"""What earlier releases stored still opens. The samples come from the phantom, without weights or masks."""
 
 import shutil
+from pathlib import Path
 
 import pytest
+from safetensors.numpy import load_file
 
 import benchkit
 from benchkit.data.phantom import cached_phantom
-from tests.helpers import REPOSITORY
+from benchkit.files import read_json, write_json
+from tests.helpers import REPOSITORY, quick_run
 
 SAMPLES = REPOSITORY / "tests/formats"
 
@@ -19,8 +22,21 @@ def test_a_workspace_of_format_1_opens(tmp_path):
     assert found.set_index("model")["mean"].to_dict() == pytest.approx({"unet": 0.8695098707719228})
 
 
-def test_a_run_of_format_1_predicts_what_it_did():
-    benchkit.predict(SAMPLES / "run-1", cached_phantom().parent / "images/phantom002.nrrd", "masks", device="cpu")
-    scores = benchkit.score("masks", SAMPLES / "run-1/predictions/phantom", labels="pz=1,tz=2")
+def test_a_run_of_format_1_predicts_what_it_did(tmp_path):
+    """Weights are never committed, so they are fitted again, and must be laid out as the sample's were."""
+    run = shutil.copytree(SAMPLES / "run-1", tmp_path / "old")
+    refit = Path(
+        quick_run("unet", budget=None, options={"unet.width": 2, "unet.learning_rate": 0.02}).jobs["folder"][0]
+    )
+    weights = Path(shutil.copy(refit / "model/segmenter.safetensors", run / "model"))
+    assert {name: list(tensor.shape) for name, tensor in load_file(weights).items()} == read_json(run / "tensors.json")
+    fit = read_json(run / "fit.json")
+    fit["files"][weights.name] = weights.stat().st_size  # its header holds the training time
+    write_json(run / "fit.json", fit)
+
+    benchkit.predict(run, cached_phantom().parent / "images/phantom002.nrrd", "masks", device="cpu")
+    scores = benchkit.score(
+        "masks/phantom002.nii.gz", refit / "predictions/phantom/phantom002.nii.gz", labels="pz=1,tz=2"
+    )
     dsc = scores.query("region == 'whole' and metric == 'dsc'")["value"]
-    assert list(dsc) == pytest.approx([1, 1, 1], abs=0.02)  # processors differ in precision
+    assert list(dsc) == pytest.approx([1, 1, 1], abs=0.02)
