@@ -193,5 +193,5 @@ def test_real_msd_is_corrected_by_name_and_by_path(real_data):
 
 def test_real_nci_isbi_pairs_by_patient_id(real_data):
     cases = benchkit.check_data("asps13", data_dir=real_data)
-    assert list(cases["case"]) == ["Prostate3T-03-0001", "Prostate3T-03-0003"]
+    assert (len(cases), list(cases["case"][-2:])) == (31, ["Prostate3T-03-0001", "Prostate3T-03-0003"])
     assert any("Prostate3T-03-0002" in note for note in cases.attrs["notes"])

@@ -49,9 +49,7 @@ def test_distinct_phantoms_are_no_duplicates(cli):
     assert (outcome.status, "Found 0 pairs" in outcome.err) == (0, True)
 
 
-def test_a_real_test_set_that_is_all_shared_leaves_nothing_to_score(real_data, capsys):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("BENCHKIT_DATA", str(real_data))
-        quick_run(dataset="promise12", test_on="msd-prostate", dry_run=True)
-    assert "8 of 8 scans are left out" in (said := capsys.readouterr().err)
-    assert "Nothing is left to score" in said
+def test_real_test_sets_lose_the_scans_that_they_share(real_data, capsys):
+    quick_run(dataset="promise12", test_on="msd-prostate,nci-isbi", data_dir=real_data, dry_run=True)
+    assert "8 of 23 scans are left out" in (said := capsys.readouterr().err)
+    assert "11 of 31 scans are left out" in said
