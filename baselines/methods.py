@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from benchkit.errors import InputError
-from benchkit.method import Task, require
-from benchkit.profiles import Profile
-from benchkit.slices import SliceMethod
+from benchkit.common.errors import InputError
+from benchkit.plugins.method import Task, require
+from benchkit.plugins.slices import SliceMethod
+from benchkit.study.profiles import Profile
 
 if TYPE_CHECKING:
     from torch import nn
@@ -23,7 +23,7 @@ class FcnMethod(SliceMethod):
     citation = "Long et al. 2015, doi:10.1109/CVPR.2015.7298965"
 
     def network(self, task: Task) -> nn.Module:
-        from baselines.fcn import FCN8s
+        from benchkit.baselines.fcn import FCN8s
 
         return FCN8s(task.in_channels, task.classes, task.profile.channels(PAPER_WIDTH))
 
@@ -52,7 +52,7 @@ class UNetMethod(SliceMethod):
         return " + ".join(["U-Net", *(name for name, used in changes.items() if used)])
 
     def network(self, task: Task) -> nn.Module:
-        from baselines.unet import UNet, aspp_rates
+        from benchkit.baselines.unet import UNet, aspp_rates
 
         return UNet(
             task.in_channels,

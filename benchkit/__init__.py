@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from benchkit.api.models import models, predict
     from benchkit.api.running import run, status, sync
     from benchkit.api.scoring import score
-    from benchkit.conformance import check_method
-    from benchkit.errors import InputError
-    from benchkit.method import Method, Prediction, Task, inference_option
-    from benchkit.slices import SliceMethod, from_network
+    from benchkit.common.errors import InputError
+    from benchkit.execute.conformance import check_method
+    from benchkit.plugins.method import Method, Prediction, Task, inference_option
+    from benchkit.plugins.slices import SliceMethod, from_network
 
 _MODULES = {
     "api.boards": ("leaderboard", "show", "submit"),
@@ -23,10 +23,10 @@ _MODULES = {
     "api.models": ("models", "predict"),
     "api.running": ("run", "status", "sync"),
     "api.scoring": ("score",),
-    "conformance": ("check_method",),
-    "errors": ("InputError",),
-    "method": ("Method", "Prediction", "Task", "inference_option"),
-    "slices": ("SliceMethod", "from_network"),
+    "execute.conformance": ("check_method",),
+    "common.errors": ("InputError",),
+    "plugins.method": ("Method", "Prediction", "Task", "inference_option"),
+    "plugins.slices": ("SliceMethod", "from_network"),
 }
 
 __all__ = [

@@ -19,13 +19,13 @@ import torch
 import typer
 
 import benchkit
-from baselines.nnunet.method import NNUNET_2D, STAGE
-from baselines.nnunet.network import PlannedUNet
-from baselines.nnunet.plan import Plan
-from benchkit.data.io import write_volume
+from benchkit.baselines.nnunet.method import NNUNET_2D, STAGE
+from benchkit.baselines.nnunet.network import PlannedUNet
+from benchkit.baselines.nnunet.plan import Plan
+from benchkit.common.parallel import usable_cores
+from benchkit.data.formats.io import write_volume
 from benchkit.data.opening import Reading, open_datasets
-from benchkit.parallel import usable_cores
-from benchkit.profiles import get_profile
+from benchkit.study.profiles import get_profile
 from benchkit.training.checkpoints import load_weights
 from benchkit.training.devices import keep_freed_memory
 from benchkit.training.trainer import Trainer

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leaderboards import statistics
+from benchkit.leaderboards.analysis import statistics
 
 # Each kind's draw, and its true mean.
 KINDS = {

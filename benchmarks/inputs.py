@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchkit.data.io import write_volume
-from benchkit.data.phantom import SITES, make_case
-from benchkit.parallel import in_parallel
-from leaderboards.board import Board
-from leaderboards.csvs import write_csv
+from benchkit.common.csvs import write_csv
+from benchkit.common.parallel import in_parallel
+from benchkit.data.formats.io import write_volume
+from benchkit.data.sources.phantom import SITES, make_case
+from benchkit.leaderboards.analysis.board import Board
 from tests.results import around, record
 
 

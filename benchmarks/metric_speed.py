@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from benchkit.data.align import on_grid
+from benchkit.data.formats.align import on_grid
+from benchkit.data.formats.masks import read_mask
 from benchkit.data.labels import ZONES
-from benchkit.data.masks import read_mask
 from benchkit.metrics.suite import score_case
 from benchkit.metrics.verify import medpy_values
 

@@ -14,17 +14,17 @@ import pandas as pd
 import typer
 
 import benchkit
-from benchkit.data.masks import read_mask
+from benchkit.data.cohort.cohort import registered_cases
+from benchkit.data.formats.masks import read_mask
+from benchkit.execute.job import mask_path
+from benchkit.leaderboards.analysis import statistics
+from benchkit.leaderboards.analysis.board import Board
+from benchkit.leaderboards.analysis.ranking import Ranking
+from benchkit.leaderboards.render.cells import p_value
 from benchkit.metrics.suite import score_case
-from benchkit.runs.cohort import registered_cases
-from benchkit.runs.entries import current_entries
-from benchkit.runs.job import mask_path
-from benchkit.runs.workspace import Workspace
-from leaderboards import statistics
-from leaderboards.board import Board
-from leaderboards.cells import p_value
-from leaderboards.ranking import Ranking
-from leaderboards.records import Conditions
+from benchkit.store.entries import current_entries
+from benchkit.store.results import Conditions
+from benchkit.store.workspace import Workspace
 
 PUBLISHED = sorted(path.parent for path in Path(__file__).parent.parent.glob("leaderboards/published/*/board.json"))
 NO_SEQUENCE = "cdanet (sequence=false)"

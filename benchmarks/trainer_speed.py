@@ -13,9 +13,9 @@ import torch
 import typer
 
 from benchkit.data.opening import Reading, open_datasets
-from benchkit.method import Task
+from benchkit.plugins.method import Task
 from benchkit.plugins.registry import find_model
-from benchkit.profiles import get_profile
+from benchkit.study.profiles import get_profile
 from benchkit.training.devices import keep_freed_memory, reduced_precision
 from benchkit.training.muon import Muon, suits_muon
 from benchkit.training.sampling import PatchSampler

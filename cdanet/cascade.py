@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from benchkit.errors import InputError
-from benchkit.method import Predictor, Task, inference_option, require
-from benchkit.profiles import Profile
-from cdanet.ladder import LadderMethod
+from benchkit.cdanet.ladder import LadderMethod
+from benchkit.common.errors import InputError
+from benchkit.plugins.method import Predictor, Task, inference_option, require
+from benchkit.study.profiles import Profile
 
 if TYPE_CHECKING:
     import torch
@@ -52,7 +52,7 @@ class CdaNet(LadderMethod):
         return ("pretrained", "detector") if profile.pretrained else ("detector",)
 
     def prepare(self, profile: Profile) -> None:
-        from cdanet.detector import IMAGENET_WEIGHTS, resnet
+        from benchkit.cdanet.detector import IMAGENET_WEIGHTS, resnet
 
         try:
             resnet(Task(profile, ("t2",), ("gland",)), self.weights or IMAGENET_WEIGHTS)
@@ -64,22 +64,22 @@ class CdaNet(LadderMethod):
             ) from error
 
     def fit(self, cases: Sequence[Case], trainer: Trainer) -> None:
-        from cdanet import pipeline
+        from benchkit.cdanet import pipeline
 
         pipeline.fit(self, cases, trainer)
 
     def load(self, folder: Path, device: torch.device) -> Predictor:
-        from cdanet import pipeline
+        from benchkit.cdanet import pipeline
 
         return pipeline.load(self, folder, device)
 
     def diagnose(self, details: Mapping[str, Any], reference: Volume) -> dict[str, float]:
-        from cdanet.localisation import localisation_figures
+        from benchkit.cdanet.localisation import localisation_figures
 
         return localisation_figures(details, reference.array)
 
     def draw(self, details: Mapping[str, Any], scan: Volume, prediction: Volume, reference: Volume) -> Figure:
-        from cdanet.picture import draw_stages
+        from benchkit.cdanet.picture import draw_stages
 
         return draw_stages(details, scan, prediction, reference)
 

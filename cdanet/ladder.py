@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from benchkit.method import Task
-from benchkit.slices import SliceMethod
+from benchkit.plugins.method import Task
+from benchkit.plugins.slices import SliceMethod
 
 if TYPE_CHECKING:
     from torch import nn
@@ -27,15 +27,15 @@ class LadderMethod(SliceMethod):
         return " + ".join(["Deep 8-channel U-Net", *(name for name, used in changes.items() if used)])
 
     def network(self, task: Task) -> nn.Module:
-        from cdanet.raunet import RAUNet, poolings_for
+        from benchkit.cdanet.raunet import RAUNet, poolings_for
 
         poolings = poolings_for(task.profile.patch)
         return RAUNet(task.in_channels, task.classes, poolings, residual=self.residual, attention=self.attention)
 
     def recipe(self, task: Task) -> Recipe:
         from benchkit.training.augmentation import Augmentation
+        from benchkit.training.enhance import EnhancedSlices
         from benchkit.training.losses import dice
-        from cdanet.enhance import EnhancedSlices
 
         common = super().recipe(task)
         return replace(

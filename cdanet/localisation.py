@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from cdanet.roi import reference_boxes, whole_pixels
-from cdanet.sequence import Boxes
+from benchkit.cdanet.roi import reference_boxes, whole_pixels
+from benchkit.cdanet.sequence import Boxes
 
 COVERAGE = 0.95
 

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from benchkit.cdanet.localisation import boxes_from
+from benchkit.cdanet.roi import Roi, reference_boxes
+from benchkit.cdanet.segmenter import roi_image
+from benchkit.data.pictures import PREDICTION_COLOUR, REFERENCE_COLOUR, key_slices, outline, show_slice, zoom
 from benchkit.data.volume import Volume
-from benchkit.pictures import PREDICTION_COLOUR, REFERENCE_COLOUR, key_slices, outline, show_slice, zoom
-from cdanet.localisation import boxes_from
-from cdanet.roi import Roi, reference_boxes
-from cdanet.segmenter import roi_image
 
 BOX_COLOUR, WEAK_COLOUR = "#2f9df4", "#e05a8a"
 ROI_SIDE = 160

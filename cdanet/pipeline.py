@@ -12,20 +12,20 @@ import numpy as np
 import torch
 from torch import nn
 
+from benchkit.cdanet import segmenter
+from benchkit.cdanet.detector import IMAGENET_WEIGHTS, build_detector, detect, detection_loss
+from benchkit.cdanet.roi import widened
+from benchkit.cdanet.sequence import Boxes, Track, best_scoring, confident, correlate
 from benchkit.data.dataset import Case
 from benchkit.data.volume import Volume
-from benchkit.method import Prediction, Predictor, Task
+from benchkit.plugins.method import Prediction, Predictor, Task
 from benchkit.training.checkpoints import load_weights
 from benchkit.training.preprocessing import Preprocessing
 from benchkit.training.recipe import Recipe
 from benchkit.training.trainer import Trainer
-from cdanet import segmenter
-from cdanet.detector import IMAGENET_WEIGHTS, build_detector, detect, detection_loss
-from cdanet.roi import widened
-from cdanet.sequence import Boxes, Track, best_scoring, confident, correlate
 
 if TYPE_CHECKING:
-    from cdanet.cascade import CdaNet
+    from benchkit.cdanet.cascade import CdaNet
 
 DETECTOR, SEGMENTER = "detector", "segmenter"
 ROI_VARIANTS = 6  # CLAHE and curvature flow run on the host, so jittered crops are made ahead

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
+from benchkit.cdanet.sequence import Boxes
 from benchkit.training.preprocessing import resize
-from cdanet.sequence import Boxes
 
 
 def reference_boxes(labels: np.ndarray) -> Boxes:

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import nn
 
+from benchkit.cdanet.roi import Roi, reference_boxes, widened
+from benchkit.cdanet.sequence import Boxes, fit_curves
 from benchkit.data.dataset import Case
 from benchkit.data.volume import Volume
+from benchkit.training.enhance import enhance
 from benchkit.training.inference import class_probabilities
 from benchkit.training.preprocessing import one_hot, to_labels
-from cdanet.enhance import enhance
-from cdanet.roi import Roi, reference_boxes, widened
-from cdanet.sequence import Boxes, fit_curves
 
 JITTER_MM = 2.0
 SLICES_PER_BATCH = 16

@@ -1,1 +1,1 @@
-"""Per-case scores in; rankings, tables, plots and pages out. Imports nothing of benchkit."""
+"""Per-case scores in; rankings, tables, plots and pages out."""

@@ -4,14 +4,14 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from leaderboards.atomic import atomic
-from leaderboards.board import Board
-from leaderboards.csvs import write_csv
-from leaderboards.latex import latex
-from leaderboards.markdown import markdown
-from leaderboards.page import Picture, page
-from leaderboards.plots import board_plots
-from leaderboards.records import BoardError
+from benchkit.common.atomic import atomic
+from benchkit.common.csvs import write_csv
+from benchkit.leaderboards.analysis.board import Board
+from benchkit.leaderboards.render.latex import latex
+from benchkit.leaderboards.render.markdown import markdown
+from benchkit.leaderboards.render.page import Picture, page
+from benchkit.leaderboards.render.plots import board_plots
+from benchkit.store.results import BoardError
 
 PLOT_NAME = re.compile(r"([0-9a-f]{8}-[a-z]+|generalisation)\.(svg|pdf)")
 OWN_FILES = ("index.html", "leaderboard.md", "leaderboard.tex", "leaderboard.csv", "scores.csv")

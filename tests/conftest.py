@@ -38,7 +38,7 @@ def real_data():
 @pytest.fixture
 def manifest(tmp_path):
     """A private copy of the phantom, which a test may damage."""
-    from benchkit.data.phantom import cached_phantom
+    from benchkit.data.sources.phantom import cached_phantom
 
     return shutil.copytree(cached_phantom().parent, tmp_path / "clinic") / "cases.csv"
 

@@ -11,11 +11,11 @@ import pytest
 import SimpleITK as sitk
 
 import benchkit
-from benchkit.data.itk import to_itk
-from benchkit.data.phantom import SITES, make_case
+from benchkit.data.formats.itk import to_itk
+from benchkit.data.sources.phantom import SITES, make_case
 
 REPOSITORY = Path(__file__).parent.parent
-PLUGINS = Path(__file__).parent / "plugins.py"
+PLUGINS = Path(__file__).parent / "tiny_plugins.py"
 TINY, FAULTY = f"{PLUGINS}:Tiny", f"{PLUGINS}:Faulty"
 BENCHKIT = [sys.executable, "-m", "benchkit"]
 

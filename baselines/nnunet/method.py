@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from baselines.nnunet.plan import Fingerprint, Limits, Plan, make_plan
-from benchkit.files import read_json, write_json
-from benchkit.method import Method, Predictor, Task, inference_option, require
-from benchkit.profiles import Profile
+from benchkit.baselines.nnunet.plan import Fingerprint, Limits, Plan, make_plan
+from benchkit.common.files import read_json, write_json
+from benchkit.plugins.method import Method, Predictor, Task, inference_option, require
+from benchkit.study.profiles import Profile
 
 if TYPE_CHECKING:
     import torch
@@ -53,7 +53,7 @@ class NnUNetStyle(Method):
         return make_plan(fingerprint, self.dimensions, LIMITS.get((task.profile.name, self.dimensions), Limits()))
 
     def recipe(self, plan: Plan, profile: Profile) -> Recipe:
-        from baselines.nnunet.network import deep_supervision
+        from benchkit.baselines.nnunet.network import deep_supervision
         from benchkit.training.augmentation import Augmentation
         from benchkit.training.preprocessing import Preprocessing
         from benchkit.training.recipe import Recipe
@@ -76,7 +76,7 @@ class NnUNetStyle(Method):
         )
 
     def fit(self, cases: Sequence[Case], trainer: Trainer) -> None:
-        from baselines.nnunet.network import PlannedUNet
+        from benchkit.baselines.nnunet.network import PlannedUNet
 
         task = trainer.task
         plan = self.plan(cases, task)
@@ -85,7 +85,7 @@ class NnUNetStyle(Method):
         recipe.fit(STAGE, lambda: PlannedUNet(plan, task.in_channels, task.classes), cases, trainer)
 
     def load(self, folder: Path, device: torch.device) -> Predictor:
-        from baselines.nnunet.network import PlannedUNet
+        from benchkit.baselines.nnunet.network import PlannedUNet
         from benchkit.training.checkpoints import load_weights
 
         task, plan = Task.load(folder), Plan(**read_json(folder / "plan.json"))

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from baselines.nnunet.plan import Plan, Sizes
+from benchkit.baselines.nnunet.plan import Plan, Sizes
 from benchkit.training.losses import dice_and_cross_entropy_of
 from benchkit.training.sampling import Patches
 

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchkit.api import Names, as_list
+from benchkit.common.atomic import atomic
+from benchkit.common.errors import InputError
 from benchkit.data.opening import Reading
-from benchkit.errors import InputError
-from benchkit.runs.entries import board_records
-from benchkit.runs.external import store_submission
-from benchkit.runs.submission import prepare_submission
-from benchkit.runs.workspace import RunFolder, Workspace
+from benchkit.execute.external import store_submission
+from benchkit.execute.submission import prepare_submission
+from benchkit.leaderboards.analysis.board import Board
+from benchkit.store.entries import board_records
+from benchkit.store.results import BoardError
+from benchkit.store.workspace import RunFolder, Workspace
 from benchkit.tracking.mirror import Mirror
-from leaderboards.atomic import atomic
-from leaderboards.board import Board
-from leaderboards.records import BoardError
 
 
 def leaderboard(
@@ -40,8 +40,8 @@ def leaderboard(
         if not board.tables:
             raise InputError("There are no results to rank yet. Runs made with --validate stay off the board.")
         if out is not None:
-            from benchkit.runs.overlays import board_overlays  # matplotlib is slow to import
-            from leaderboards.publish import publish
+            from benchkit.leaderboards.publish import publish
+            from benchkit.leaderboards.render.overlays import board_overlays  # matplotlib is slow to import
 
             publish(board, Path(out), board_overlays(board, workspaces) if with_images else None)
     except BoardError as error:
@@ -80,7 +80,7 @@ def submit(
 
 def show(run: str | Path, case: str, out: str | Path, *, model: str | None = None) -> None:
     """Draw one of a run's test cases: every stage for a method that can, contours otherwise."""
-    from benchkit.runs.overlays import case_figure
+    from benchkit.leaderboards.render.overlays import case_figure
 
     folder, path = RunFolder(Path(run)), Path(out)
     if not folder.is_fitted():

@@ -5,14 +5,14 @@ from pathlib import Path
 import pandas as pd
 
 from benchkit.api import Names, as_list
-from benchkit.data.catalog import ALIASES, PHANTOM, SOURCES
+from benchkit.common.errors import unknown
+from benchkit.data.cohort.cohort import Cohort
+from benchkit.data.cohort.overlap import Duplicate, find_duplicates
+from benchkit.data.cohort.splits import make_split
 from benchkit.data.export import export_dataset
-from benchkit.data.fetch import data_root, existing_folder
 from benchkit.data.opening import NAMES, Reading, open_datasets
-from benchkit.data.overlap import Duplicate, find_duplicates
-from benchkit.data.splits import make_split
-from benchkit.errors import unknown
-from benchkit.runs.cohort import Cohort
+from benchkit.data.sources.catalog import ALIASES, PHANTOM, SOURCES
+from benchkit.data.sources.fetch import data_root, existing_folder
 
 Place = str | Path | None
 

@@ -32,9 +32,9 @@ def predict(
     device: str | None = None,
 ) -> pd.DataFrame:
     """Write a mask for each scan, on its own grid. Returns the volumes in millilitres."""
-    from benchkit.runs.launch import choose_devices
-    from benchkit.runs.predict import predict_scans
-    from benchkit.runs.trained import find_runs, stored_model
+    from benchkit.execute.launch import choose_devices
+    from benchkit.execute.predict import predict_scans
+    from benchkit.execute.trained import find_runs, stored_model
 
     runs = find_runs(Path(run))
     paths = [Path(image) for image in ([images] if isinstance(images, str | Path) else images)]

@@ -9,21 +9,21 @@ from typing import Any
 import pandas as pd
 
 from benchkit.api import Names, as_list
+from benchkit.common.errors import InputError, counted
+from benchkit.common.progress import say
 from benchkit.data.opening import Reading
-from benchkit.errors import InputError, counted
-from benchkit.profiles import get_profile
-from benchkit.progress import say
-from benchkit.runs import slurm as cluster
-from benchkit.runs.entries import current_entries
-from benchkit.runs.external import store_submission
-from benchkit.runs.launch import choose_devices, run_locally
-from benchkit.runs.plan import Plan, make_plan
-from benchkit.runs.request import Request
-from benchkit.runs.status import job_table
-from benchkit.runs.submission import second_reader
-from benchkit.runs.workspace import Workspace
+from benchkit.execute import slurm as cluster
+from benchkit.execute.external import store_submission
+from benchkit.execute.launch import choose_devices, run_locally
+from benchkit.execute.plan import Plan, make_plan
+from benchkit.execute.status import job_table
+from benchkit.execute.submission import second_reader
+from benchkit.leaderboards.analysis.board import Board
+from benchkit.store.entries import current_entries
+from benchkit.store.workspace import Workspace
+from benchkit.study.profiles import get_profile
+from benchkit.study.study import Request
 from benchkit.tracking.mirror import Mirror
-from leaderboards.board import Board
 
 
 @dataclass(frozen=True)

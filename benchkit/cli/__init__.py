@@ -8,7 +8,7 @@ import typer
 
 from benchkit.cli import boards, data, models, running, scoring
 from benchkit.cli.output import tell
-from benchkit.errors import InputError
+from benchkit.common.errors import InputError
 
 app = typer.Typer(
     help="Benchmark prostate MRI segmentation under one splitter, one runner and one metric suite.",

@@ -11,7 +11,7 @@ import benchkit
 from benchkit.cli import options as shared
 from benchkit.cli.options import argument, option
 from benchkit.cli.output import check_csv, print_frame, save_csv, tell
-from benchkit.errors import counted
+from benchkit.common.errors import counted
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from benchkit.errors import InputError
+from benchkit.common.errors import InputError
 
 DATASET_HELP = "A named dataset, a CSV manifest, or an nnU-Net or MSD folder."
 

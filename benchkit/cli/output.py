@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from benchkit.errors import InputError
+from benchkit.common.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
     from rich.console import Console
 
-    from leaderboards.board import Board
+    from benchkit.leaderboards.analysis.board import Board
 
 PIPED_WIDTH = 170
 
@@ -29,8 +29,8 @@ def console() -> Console:
 
 
 def print_frame(frame: pd.DataFrame, digits: int = 3) -> None:
-    from leaderboards.cells import Cell, Sheet, number
-    from leaderboards.terminal import grid
+    from benchkit.leaderboards.render.cells import Cell, Sheet, number
+    from benchkit.leaderboards.render.terminal import grid
 
     forms = {float: f".{digits}f", int: "d"}
     rows = [
@@ -42,7 +42,7 @@ def print_frame(frame: pd.DataFrame, digits: int = 3) -> None:
 
 def print_lines(frame: pd.DataFrame) -> None:
     """Text columns, one unbroken line a row however narrow the terminal, so that a path can be copied."""
-    from leaderboards.plain import plain
+    from benchkit.common.plain import plain
 
     rows = [[plain(cell) for cell in row] for row in frame.itertuples(index=False)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -55,7 +55,7 @@ def print_definitions(entries: Iterable[tuple[str, str, str]]) -> None:
     from rich.padding import Padding
     from rich.text import Text
 
-    from leaderboards.plain import plain
+    from benchkit.common.plain import plain
 
     terminal = console()
     for name, description, details in entries:
@@ -64,7 +64,7 @@ def print_definitions(entries: Iterable[tuple[str, str, str]]) -> None:
 
 
 def print_board(board: Board) -> None:
-    from leaderboards import terminal
+    from benchkit.leaderboards.render import terminal
 
     terminal.print_board(board, console())
 
@@ -76,7 +76,7 @@ def check_csv(path: Path | None) -> None:
 
 
 def save_csv(frame: pd.DataFrame, path: Path | None) -> None:
-    from leaderboards.csvs import write_csv
+    from benchkit.common.csvs import write_csv
 
     if path is not None:
         write_csv(frame, path)
@@ -84,7 +84,7 @@ def save_csv(frame: pd.DataFrame, path: Path | None) -> None:
 
 
 def tell(lines: Iterable[str]) -> None:
-    from benchkit.progress import say
+    from benchkit.common.progress import say
 
     for line in lines:
         say(line)

@@ -86,7 +86,7 @@ def sync(workspace: shared.WorkspaceDir = None) -> None:
 
 def ui(workspace: shared.WorkspaceDir = None, port: Annotated[int, option("NUMBER", "On 127.0.0.1.")] = 5000) -> None:
     """Open MLflow's web interface, on this machine only."""
-    from benchkit.runs.workspace import Workspace
+    from benchkit.store.workspace import Workspace
     from benchkit.tracking.ui import serve
 
     serve(Workspace.at(workspace).existing(), port)

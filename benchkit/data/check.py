@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from benchkit.data import dicom
+from benchkit.common.errors import InputError, raise_problems, some
+from benchkit.common.files import digest, file_digest, read_cached, write_json
+from benchkit.common.parallel import in_parallel
 from benchkit.data.dataset import About, Case, CaseFiles, Dataset, Listing
-from benchkit.data.io import files_of
+from benchkit.data.formats import dicom
+from benchkit.data.formats.io import files_of
+from benchkit.data.formats.masks import pz_in_front, swap_problems
+from benchkit.data.formats.pairing import folded
 from benchkit.data.labels import ZONES, LabelMap, fitting_map
-from benchkit.data.masks import pz_in_front, swap_problems
-from benchkit.data.pairing import folded
-from benchkit.errors import InputError, raise_problems, some
-from benchkit.files import digest, file_digest, read_cached, write_json
-from benchkit.parallel import in_parallel
 
 READER_VERSION = 1
 NO_PATIENT_IDS = "There are no patient ids, so each scan counts as a patient."

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchkit.data.align import on_grid
-from benchkit.data.io import read_scan
+from benchkit.common.errors import InputError
+from benchkit.common.files import digest
+from benchkit.data.formats.align import on_grid
+from benchkit.data.formats.io import read_scan
+from benchkit.data.formats.masks import read_mask
 from benchkit.data.labels import LabelMap
-from benchkit.data.masks import read_mask
 from benchkit.data.volume import Volume
-from benchkit.errors import InputError
-from benchkit.files import digest
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from benchkit.common.atomic import atomic_folder
+from benchkit.common.errors import InputError
+from benchkit.common.files import safe_name, write_json
+from benchkit.common.parallel import in_parallel
+from benchkit.data.cohort.splits import Split
 from benchkit.data.dataset import Case, Dataset
-from benchkit.data.io import write_volume
-from benchkit.data.splits import Split
-from benchkit.errors import InputError
-from benchkit.files import safe_name, write_json
-from benchkit.parallel import in_parallel
-from leaderboards.atomic import atomic_folder
+from benchkit.data.formats.io import write_volume
 
 
 def export_dataset(dataset: Dataset, split: Split, folder: Path) -> None:

@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
+from benchkit.common.errors import InputError, some, unknown
 from benchkit.data.volume import bounding_box
-from benchkit.errors import InputError, some, unknown
 
 GLAND = ("gland",)
 ZONES = ("pz", "tz")

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchkit.data.align import check_alignment
-from benchkit.data.catalog import ALIASES, PHANTOM, SOURCES
+from benchkit.common.errors import InputError, unknown
+from benchkit.common.files import visible
 from benchkit.data.check import check
 from benchkit.data.dataset import About, Dataset, Listing
-from benchkit.data.fetch import data_root, read_source
+from benchkit.data.formats.align import check_alignment
 from benchkit.data.labels import LabelMap
-from benchkit.data.layouts import decathlon, manifest
-from benchkit.data.phantom import cached_phantom
-from benchkit.errors import InputError, unknown
-from benchkit.files import visible
+from benchkit.data.sources.catalog import ALIASES, PHANTOM, SOURCES
+from benchkit.data.sources.fetch import data_root, read_source
+from benchkit.data.sources.layouts import decathlon, manifest
+from benchkit.data.sources.phantom import cached_phantom
 
 NAMES = (*SOURCES, *ALIASES, PHANTOM)
 

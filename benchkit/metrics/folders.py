@@ -8,17 +8,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchkit.data.align import check_alignment
-from benchkit.data.io import stem
+from benchkit.common.errors import InputError, counted, raise_problems, some
+from benchkit.common.parallel import in_parallel
+from benchkit.data.formats.align import check_alignment
+from benchkit.data.formats.io import stem
+from benchkit.data.formats.masks import pz_in_front, read_mask
+from benchkit.data.formats.pairing import case_name, case_names, folded, match, volumes_in
 from benchkit.data.labels import UNNAMED, ZONES, LabelMap, fitting_map
-from benchkit.data.masks import pz_in_front, read_mask
-from benchkit.data.pairing import case_name, case_names, folded, match, volumes_in
-from benchkit.errors import InputError, counted, raise_problems, some
 from benchkit.metrics import verify
 from benchkit.metrics.predictions import MaskFacts, numbered, problems_with, read_prediction, settle
 from benchkit.metrics.suite import Score, score_case, structures_of
 from benchkit.metrics.table import score_table
-from benchkit.parallel import in_parallel
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchkit.data.align import on_grid
+from benchkit.common.errors import InputError
+from benchkit.data.formats.align import on_grid
+from benchkit.data.formats.masks import pz_in_front, read_mask, swap_problems
 from benchkit.data.labels import GLAND, ZONES, LabelMap, is_binary
-from benchkit.data.masks import pz_in_front, read_mask, swap_problems
 from benchkit.data.volume import Volume
-from benchkit.errors import InputError
 from benchkit.metrics.suite import shared_classes
 
 OPTION = "--pred-labels"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchkit.metrics.suite import METRICS, Score
-from leaderboards.records import CASE_COLUMNS
+from benchkit.store.results import CASE_COLUMNS
 
 SUMMARY_METRICS = ["dsc", "hd95", "assd", "nsd", "arvd", "sensitivity", "ppv"]
 SUMMARY_STATUSES = ("missed", "spurious", "no_prediction")

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from benchkit.errors import InputError
+from benchkit.common.errors import InputError
 from benchkit.metrics.suite import Score
 
 TOLERANCE = 1e-6

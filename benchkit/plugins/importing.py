@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
-from benchkit.files import digest
+from benchkit.common.files import digest
 from benchkit.plugins.sources import OWN_PACKAGES, is_local, source_digest, source_files
 
 _added_folders: set[str] = set()

@@ -10,9 +10,9 @@ from typing import Any, Self, get_type_hints
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
-from benchkit.errors import InputError, unknown
-from benchkit.files import digest, file_digest
-from benchkit.method import Method
+from benchkit.common.errors import InputError, unknown
+from benchkit.common.files import digest, file_digest
+from benchkit.plugins.method import Method
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
-from benchkit.errors import InputError, unknown
-from benchkit.method import Method
+from benchkit.common.errors import InputError, unknown
 from benchkit.plugins.importing import import_plugin, is_built_in
+from benchkit.plugins.method import Method
 from benchkit.plugins.model import Model
-from benchkit.slices import from_network
+from benchkit.plugins.slices import from_network
 
 GROUP = "benchkit.models"
 

@@ -10,9 +10,9 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
-from benchkit.files import digest, file_digest
+from benchkit.common.files import digest, file_digest
 
-OWN_PACKAGES = ("benchkit", "baselines", "cdanet", "leaderboards")
+OWN_PACKAGES = ("benchkit",)
 
 
 def source_files(module: str, file: Path | None = None) -> dict[str, Path]:

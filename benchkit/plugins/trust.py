@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from benchkit.files import digest, user_cache, write_text
+from benchkit.common.files import digest, user_cache, write_text
 from benchkit.plugins.model import Model
 from benchkit.plugins.registry import installed
 

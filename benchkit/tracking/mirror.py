@@ -4,18 +4,18 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from benchkit.files import digest
-from benchkit.progress import say
-from benchkit.runs.entries import board_records, entries_of
-from benchkit.runs.status import state_of
-from benchkit.runs.workspace import RunFolder, Workspace
+from benchkit.common.csvs import csv_text
+from benchkit.common.files import digest
+from benchkit.common.progress import say
+from benchkit.execute.status import state_of
+from benchkit.leaderboards.analysis.grouping import build_tables
+from benchkit.leaderboards.analysis.metrics import METRICS
+from benchkit.leaderboards.analysis.scores import scores_frame
+from benchkit.leaderboards.analysis.tables import Row, Table
+from benchkit.store.entries import board_records, entries_of
+from benchkit.store.workspace import RunFolder, Workspace
 from benchkit.tracking.store import STATE_TAG, Store, key_name
 from benchkit.training.history import read_history
-from leaderboards.csvs import csv_text
-from leaderboards.grouping import build_tables
-from leaderboards.metrics import METRICS
-from leaderboards.scores import scores_frame
-from leaderboards.tables import Row, Table
 
 LIVE_SECONDS = 10.0
 SUMMARY = "row-"

@@ -10,8 +10,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from benchkit.files import digest
-from leaderboards.atomic import atomic
+from benchkit.common.atomic import atomic
+from benchkit.common.files import digest
 
 # Set before MLflow is imported. Its own retries would spend four minutes on a dead server.
 ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}

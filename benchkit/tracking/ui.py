@@ -5,9 +5,9 @@ import socket
 import sys
 from typing import NoReturn
 
-from benchkit.errors import InputError
-from benchkit.progress import say
-from benchkit.runs.workspace import Workspace
+from benchkit.common.errors import InputError
+from benchkit.common.progress import say
+from benchkit.store.workspace import Workspace
 from benchkit.tracking.mirror import Mirror
 from benchkit.tracking.store import ENVIRONMENT, artifact_root, database, database_uri, remote_uri
 

@@ -9,11 +9,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from benchkit.errors import InputError
-from benchkit.files import safe_name
+from benchkit.common.atomic import atomic
+from benchkit.common.errors import InputError
+from benchkit.common.files import safe_name
 from benchkit.training.devices import place
 from benchkit.training.stage import Optimisation
-from leaderboards.atomic import atomic
 
 
 def weights_path(folder: Path, stage: str) -> Path:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from benchkit.files import write_text
+from benchkit.common.files import write_text
 
 Point = dict[str, Any]
 

@@ -11,7 +11,7 @@ from torch import nn
 
 from benchkit.data.dataset import Case
 from benchkit.data.volume import Volume
-from benchkit.method import Predictor
+from benchkit.plugins.method import Predictor
 from benchkit.training.augmentation import Augmentation
 from benchkit.training.inference import sliding_window
 from benchkit.training.losses import dice_and_cross_entropy

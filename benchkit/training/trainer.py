@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchkit.files import digest
-from benchkit.method import Task
+from benchkit.common.atomic import atomic
+from benchkit.common.files import digest
+from benchkit.plugins.method import Task
 from benchkit.training import TRAINER_VERSION, checkpoints, history
 from benchkit.training.stage import Optimisation, Stage, schedule
-from leaderboards.atomic import atomic
 
 CURVE_POINTS = 100
 CHECKPOINT_SECONDS = 60.0

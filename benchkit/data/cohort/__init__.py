@@ -1,0 +1,1 @@
+"""Who is who: patients, sites, shared scans and splits."""

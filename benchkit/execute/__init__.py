@@ -1,0 +1,1 @@
+"""From a study to jobs, and from jobs to stored results."""

@@ -1,0 +1,46 @@
+"""What is done, running, failed and waiting."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import pandas as pd
+
+from benchkit.execute.slurm import queue_states
+from benchkit.store.entries import StoredEntry
+from benchkit.store.workspace import RunFolder
+from benchkit.training.history import read_history
+
+COLUMNS = ["model", "train_set", "profile", "fold", "seed", "state", "detail", "folder"]
+
+
+def state_of(run: RunFolder, entries: Sequence[StoredEntry], queued: str = "") -> tuple[str, str]:
+    """A run's state, and a few words on it."""
+    last = read_history(run.history)[-1:]
+    reached = "".join(f"{point['stage']} {point['step'] / point['steps']:.0%}" for point in last)
+    if run.is_running():
+        return "running", reached
+    if all(len(stored.scored()) == len(stored.score_ids) for stored in entries):
+        return "done", ""
+    if queued:
+        return ("running", reached) if queued == "RUNNING" else ("waiting", f"Slurm: {queued.lower()}")
+    if cause := run.failure():
+        return "failed", f"{cause} (see {run.log})"
+    if run.slurm_file.exists():
+        return "failed", "left Slurm's queue unfinished: cancelled or out of memory. Run the command again."
+    return "waiting", f"stopped at {reached}; the same command resumes it" if reached else "not started"
+
+
+def job_table(entries: Sequence[StoredEntry]) -> pd.DataFrame:
+    by_run = defaultdict(list)
+    for stored in entries:
+        if stored.entry.kind == "trained":
+            by_run[stored.run].append(stored)
+    queued = queue_states(list(by_run))
+    rows = []
+    for run, own in by_run.items():
+        entry = own[0].entry
+        fold = f"{entry.fold}, validation" if entry.conditions.split == "validation" else entry.fold
+        names = ", ".join(sorted({stored.entry.model for stored in own}))
+        place = (names, entry.conditions.train.name, entry.conditions.profile, fold, entry.seed)
+        rows.append((*place, *state_of(run, own, queued.get(run, "")), str(run.path)))
+    return pd.DataFrame(rows, columns=COLUMNS)

@@ -1,1 +1,0 @@
-"""Planning, launching and storing jobs."""

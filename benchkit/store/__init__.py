@@ -1,0 +1,1 @@
+"""The workspace, its records and their migrations."""

@@ -1,0 +1,1 @@
+"""What decides a board's numbers: the study, its recipe, its profile and the keys. Data only."""

@@ -1,0 +1,1 @@
+"""The page, LaTeX, Markdown, plots and terminal, all from one table model."""

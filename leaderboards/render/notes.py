@@ -1,0 +1,87 @@
+"""What a reader must know before quoting a table."""
+
+from benchkit.leaderboards.analysis import statistics
+from benchkit.leaderboards.analysis.ranking import Comparison
+from benchkit.leaderboards.analysis.tables import Table
+from benchkit.store.results import DataInfo
+
+NAMES_SHOWN = 12
+
+
+def comparison_notes(comparison: Comparison) -> list[str]:
+    patients, rows = comparison.patients, len(comparison.rows)
+    notes = []
+    if patients < statistics.APPROXIMATE_UNDER:
+        notes.append(f"With {patients} patients, the intervals are approximate.")
+    if rows > 1:
+        family = (
+            "it against the rest" if comparison.chosen_in_advance else "all pairs, since the scores chose the leader"
+        )
+        notes.append(
+            f"Δ and p compare each row with {comparison.reference}: paired Wilcoxon tests, Holm-corrected for it "
+            f"against the rest. ≈ marks the rows that cannot be told from it at 5%, in the family of {family}."
+        )
+        notes += [
+            f"For {name}, the test points the other way from Δ: a few patients decide the mean."
+            for name in comparison.contrary
+        ]
+        if not statistics.can_show_a_difference(patients, comparison.comparisons):
+            notes.append(
+                f"With {patients} patients and {rows} rows, no difference could reach significance in that family. "
+                "Run more folds"
+                + ("." if comparison.chosen_in_advance else ", or name a model in advance with --focus.")
+            )
+    return notes
+
+
+def table_notes(table: Table) -> list[str]:
+    conditions = table.conditions
+    notes = []
+    if conditions.split == "validation":
+        notes.append("These are held-out training patients, for tuning. They stay off the board.")
+    if table.left_out:
+        shown = ", ".join(table.left_out[:NAMES_SHOWN]) + ", …" * (len(table.left_out) > NAMES_SHOWN)
+        notes.append(
+            f"{len(table.left_out)} of {conditions.test.cases} scans of {conditions.test.name} are left out, because "
+            f"they or their patients are also in {conditions.train.name}: {shown}."
+            + " Nothing is left to score."
+            * (not table.cases)
+        )
+    for row in table.rows:
+        if row.missing:
+            notes.append(
+                f"{row.name} is incomplete and unranked: {row.missing} of {len(table.cases)} cases have no score."
+            )
+        if row.unfinished_seeds:
+            notes.append(f"{row.name} leaves out seeds that failed or are unfinished: {list(row.unfinished_seeds)}.")
+        if row.entry.configs_tried > 1:
+            notes.append(f"{row.name} is the newest of {row.entry.configs_tried} configs that were tried.")
+    trained = [row for row in table.ranked if row.entry.kind == "trained"]
+    if len(trained) < len(table.ranked):
+        notes.append("External rows are submitted masks. Their training data and split are declared, not verified.")
+    if len(trained) > 1 and any(len(row.seeds) == 1 for row in trained):
+        notes.append("One seed compares two fits, not two methods. Add --seeds 0,1,2 to see the spread.")
+    for data in dict.fromkeys((conditions.train, conditions.test)):
+        if data.synthetic:
+            notes.append(f"{data.name} is synthetic: these scores say nothing about real MRI.")
+        notes += [f"{data.name}: {note}" for note in data.notes]
+    return notes
+
+
+def provenance(tables: list[Table]) -> dict[str, list[str]]:
+    """How the board was made, by heading."""
+    entries = [record.entry for table in tables for row in table.complete for record in row.records]
+    datasets = [data for table in tables for data in (table.conditions.train, table.conditions.test) if data.cases]
+    sections = {
+        "Data": [_describe(data) for data in datasets],
+        "Commands": [entry.command for entry in entries if entry.command],
+        "Environment": [", ".join(f"{k} {v}" for k, v in e.environment.items()) for e in entries if e.environment],
+        "Methods": [f"{entry.model}: {entry.citation}" for entry in entries if entry.citation],
+    }
+    return {heading: list(dict.fromkeys(lines)) for heading, lines in sections.items() if lines}
+
+
+def _describe(data: DataInfo) -> str:
+    parts = [f"{data.name}: {data.cases} scans, {data.origin}, digest {data.digest}"]
+    parts += [f"{kind}: {text}" for kind, text in (("Licence", data.licence), ("Cite", data.citation)) if text]
+    return ". ".join(parts) + "."

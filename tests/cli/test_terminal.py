@@ -1,0 +1,55 @@
+import io
+import re
+import shlex
+from importlib.metadata import version
+
+from rich.console import Console
+
+from benchkit.api import as_list
+from benchkit.leaderboards.analysis.board import Board
+from benchkit.leaderboards.render.terminal import print_board
+from benchkit.plugins.registry import installed
+from tests.helpers import quick_run
+from tests.results import around, record
+
+
+def printed(board, width):
+    console = Console(file=io.StringIO(), width=width)
+    print_board(board, console)
+    return console.file.getvalue()
+
+
+def test_a_narrow_terminal_keeps_the_main_columns_and_every_advantage():
+    marks = ("pretrained", "detector")
+    board = Board([record("cdanet (sequence=false)", around(0.9), advantages=marks), record("unet", around(0.8))])
+    wide, narrow = printed(board, 170), printed(board, 80)
+    assert ("[pretrained, detector]" in wide, "Widen" in wide) == (True, False)
+    assert all(text in narrow for text in ("HD95 (mm)", "false) *", "false): pretrained, detector", "Widen"))
+
+
+def test_each_structure_names_its_own_leader():
+    records = [record(name, around(mean), structures=("gland", "pz")) for name, mean in (("a", 0.9), ("b", 0.8))]
+    records[0].scores.loc[records[0].scores["structure"] == "pz", "value"] = 0.1
+    gland, pz = printed(Board(records), 170).split("pz, whole")
+    assert [re.findall(r"compare each row with (\w)", part) for part in (gland, pz)] == [["a"], ["b"]]
+    assert (gland + pz).count("intervals are approximate") == 1
+
+
+def test_status_gives_folders_that_other_commands_take(cli, monkeypatch):
+    case = quick_run(workspace="my runs").scores["case"][0]
+    monkeypatch.setenv("COLUMNS", "30")
+    state, profile, folder = shlex.split(cli("status", "--workspace", "my runs").out)
+    assert (state, profile, folder.startswith("my runs/")) == ("done", "quick", True)
+    assert cli("show", folder, case, "--out", "case.png").status == 0
+
+
+def test_help_version_and_models(cli):
+    assert "<bool>" not in cli("run", "--help").out
+    assert not re.search(r"\.\.\.$", cli("--help").out.partition("Commands:")[2], re.MULTILINE)
+    assert cli("--version").out == f"benchkit {version('prostate-benchkit')}\n"
+    assert re.findall(r"^\S+", cli("models").out, re.MULTILINE) == list(installed())
+
+
+def test_a_list_longer_than_any_file_name_is_split():
+    names = [f"my_networks.py:Variant{number}" for number in range(20)]
+    assert as_list(",".join(names)) == names

@@ -1,0 +1,43 @@
+"""The committed boards, and the figures that the docs quote from them."""
+
+import re
+
+import pandas as pd
+import pytest
+
+from benchkit.leaderboards.analysis.board import Board
+from benchkit.leaderboards.render.latex import latex
+from benchkit.leaderboards.render.markdown import markdown
+from benchmarks.reproduction import PUBLISHED, claim_lines, promise12_board, site_lines
+from tests.helpers import REPOSITORY
+
+
+@pytest.mark.parametrize("folder", PUBLISHED, ids=lambda folder: folder.name)
+def test_published_tables_rebuild_from_their_scores(folder):
+    board = Board.read(folder)
+    assert markdown(board) == (folder / "leaderboard.md").read_text()
+    assert latex(board) == (folder / "leaderboard.tex").read_text()
+    stored = pd.read_csv(folder / "leaderboard.csv")
+    numbers = ["mean", "sd", "median", "low", "high", "difference", "p"]
+    pd.testing.assert_frame_equal(board.leaderboard[numbers], stored[numbers], atol=1e-9)
+    assert "half-resolution" in board.notes[0]
+    assert "image/jpeg" not in (folder / "index.html").read_text()
+
+
+def test_the_reproduction_page_quotes_the_boards():
+    board, page = promise12_board(PUBLISHED), (REPOSITORY / "docs/reproduction.md").read_text()
+    lines = dict([*claim_lines(board), *site_lines(board)])
+    assert len(lines) == 19
+    assert [title for title, cells in lines.items() if cells not in page] == []
+
+
+def test_the_readme_quotes_the_boards():
+    quoted = re.findall(r"^\| `(.+)` \| (0\.\d+ \[.+?\]) \| ([\d.]+) \|", (REPOSITORY / "README.md").read_text(), re.M)
+    board = Board.read(REPOSITORY / "leaderboards/published/promise12-5fold").leaderboard.query(
+        "structure == 'gland' and region == 'whole'"
+    )
+    dsc, hd95 = (board[board["metric"] == metric].set_index("model") for metric in ("dsc", "hd95"))
+    assert {model: tuple(cells) for model, *cells in quoted} == {
+        model: (f"{row['mean']:.3f} [{row['low']:.3f}, {row['high']:.3f}]", f"{hd95['mean'][model]:.2f}")
+        for model, row in dsc.iterrows()
+    }

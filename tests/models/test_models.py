@@ -1,0 +1,83 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+import benchkit
+from benchkit.baselines.nnunet.plan import Fingerprint, Limits, make_plan
+from benchkit.data.opening import Reading, open_datasets
+from benchkit.plugins.method import Task
+from benchkit.plugins.registry import find_model, installed
+from benchkit.study.profiles import get_profile
+from benchkit.training import TRAINER_VERSION, devices, stage
+from benchkit.training.history import read_history
+from benchkit.training.trainer import Trainer
+
+PINS = Path(__file__).with_name("pinned_models.json")
+
+
+@pytest.mark.parametrize("name", installed())
+def test_conformance(name):
+    results = benchkit.check_method(name)
+    assert results["gland"].mean() >= 0.8
+    if name == "cdanet":
+        assert results["fallback"].sum() == 0
+        assert results["localised_after"].mean() >= 0.95
+
+
+@pytest.mark.parametrize("name", installed())
+def test_behaviour_is_pinned_to_the_version(name, tmp_path, monkeypatch):
+    """If this fails, raise the method's version or TRAINER_VERSION, then run it with REPIN=1 and no xdist."""
+    for module in (devices, stage):
+        monkeypatch.setattr(module, "reduced_precision", lambda device: None)
+    model, cases = find_model(name), open_datasets(["phantom"], Reading())[0].cases[:2]
+    trainer = Trainer(Task(get_profile("quick", 32), ("t2",), ("pz", "tz")), tmp_path / "model", tmp_path)
+    model.method.fit(cases, trainer)
+    found = {
+        "versions": [model.method.version, TRAINER_VERSION],
+        "parameters": [cost["parameters"] for cost in trainer.stages.values()],
+        "losses": [round(point["loss"], 5) for point in read_history(tmp_path / "history.jsonl")],
+    }
+    pins = json.loads(PINS.read_text())
+    if os.environ.get("REPIN") and pins.get(name, {}).get("versions") != found["versions"]:
+        pins[name] = found
+        PINS.write_text("{\n" + ",\n".join(f' "{key}": {json.dumps(pin)}' for key, pin in pins.items()) + "\n}\n")
+    assert found == pins[name] | {"losses": pytest.approx(pins[name]["losses"], rel=5e-3)}
+
+
+@pytest.mark.parametrize("name", [name for name in installed() if not name.startswith("nnunet")])
+def test_full_size_networks_keep_the_input_size(name):
+    task = Task(get_profile("full"), ("t2", "adc"), ("pz", "tz"))
+    network = find_model(name).method.network(task).to("meta")
+    assert network(torch.empty(2, 2, 256, 256, device="meta")).shape == (2, 3, 256, 256)
+
+
+def test_smp_options_choose_the_network_and_mistakes_show_early():
+    model = find_model("smp-unet").configured({"architecture": "fpn", "encoder": "mobilenet_v2"})
+    assert type(model.method.network(Task(get_profile("quick"), ("t2",), ("gland",)))).__name__ == "FPN"
+    assert (model.method.advantages(get_profile("cpu")), model.method.advantages(get_profile("quick"))) == (
+        ("pretrained",),
+        (),
+    )
+    with pytest.raises(benchkit.InputError, match="fnp"):
+        model.configured({"architecture": "fnp"}).method.prepare(get_profile("quick"))
+
+
+def test_plans_for_real_promise12_equal_nnunets(real_data):
+    cases = open_datasets(["promise12"], Reading(real_data))[0].cases
+    fingerprint = Fingerprint([case.shape for case in cases], [case.spacing for case in cases], 2)
+    flat, solid = (make_plan(fingerprint, dimensions, Limits()) for dimensions in (2, 3))
+    assert (flat.spacing, flat.patch, flat.batch) == ((None, 1.225, 1.225), (192, 192), 43)
+    assert (flat.channels, set(flat.strides[1:])) == ((32, 64, 128, 256, 512, 512), {(2, 2)})
+    assert (solid.spacing, solid.patch, solid.batch) == ((3.6, 1.225, 1.225), (24, 192, 192), 2)
+    assert solid.strides == ((1, 1, 1), (1, 2, 2), (2, 2, 2), (2, 2, 2), (1, 2, 2), (1, 2, 2))
+    assert (solid.channels[-1], solid.kernels[:2]) == (320, ((1, 3, 3), (3, 3, 3)))
+
+
+def test_an_isotropic_dataset_gets_a_cube_and_a_thick_one_its_finer_slices():
+    plan = make_plan(Fingerprint([(200, 256, 256)] * 40, [(1.0, 1.0, 1.0)] * 40, 2), 3, Limits())
+    assert (plan.patch, set(plan.strides[1:]), set(plan.kernels)) == ((128,) * 3, {(2, 2, 2)}, {(3, 3, 3)})
+    spacings = [(3.0, 0.5, 0.5)] * 10 + [(4.0, 0.5, 0.5)] * 30
+    assert make_plan(Fingerprint([(20, 320, 320)] * 40, spacings, 2), 3, Limits()).spacing == (3.0, 0.5, 0.5)

@@ -1,0 +1,141 @@
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from benchkit.data.opening import Reading, open_datasets
+from benchkit.plugins.method import Task
+from benchkit.plugins.registry import find_model, installed
+from benchkit.study.profiles import get_profile
+from benchkit.training import sampling
+from benchkit.training.augmentation import Augmentation
+from benchkit.training.history import read_history
+from benchkit.training.inference import sliding_window
+from benchkit.training.preprocessing import Preprocessing, one_hot, resize, to_labels
+from benchkit.training.stage import Optimisation
+from benchkit.training.trainer import Trainer
+
+CPU, META = torch.device("cpu"), torch.device("meta")
+
+
+@pytest.fixture(scope="module")
+def cases():
+    return open_datasets(["phantom"], Reading())[0].cases[:4]
+
+
+def trainer(folder, budget=64, profile="quick", **options):
+    task = Task(get_profile(profile, budget), ("t2",), ("pz", "tz"))
+    return Trainer(task, folder / "model", folder / "cache", **options)
+
+
+class Interrupt(Exception):
+    pass
+
+
+def interrupt_after(monkeypatch, stage, steps):
+    step, count = Optimisation.step, itertools.count()
+
+    def counted(self, *arguments):
+        if self.stage.name == stage and next(count) == steps:
+            raise Interrupt
+        return step(self, *arguments)
+
+    monkeypatch.setattr(Optimisation, "step", counted)
+
+
+@pytest.mark.parametrize(
+    ("name", "stage"),
+    [
+        ("unet", "segmenter"),
+        ("mas-unet", "segmenter"),
+        ("nnunet-style-2d", "segmenter"),
+        ("cdanet", "detector"),
+        ("cdanet", "segmenter"),
+    ],
+)
+def test_a_resumed_fit_ends_with_the_same_weights(cases, tmp_path, monkeypatch, capsys, name, stage):
+    method = find_model(name).configured({"width": 16} if name == "unet" else {}).method
+    method.fit(cases, trainer(tmp_path / "whole"))
+    with monkeypatch.context() as patch, pytest.raises(Interrupt):
+        interrupt_after(patch, stage, 3)
+        method.fit(cases, trainer(tmp_path / "broken"))
+    capsys.readouterr()
+    method.fit(cases, trainer(tmp_path / "broken"))
+    assert capsys.readouterr().out.startswith(
+        (f"Stage {stage}: starting at step 3 ", f"Stage {stage}: starting at step 2 ")
+    )
+    for path in (tmp_path / "whole/model").glob("*.safetensors"):
+        torch.testing.assert_close(load_file(tmp_path / "broken/model" / path.name), load_file(path), rtol=0, atol=0)
+    whole, broken = (read_history(tmp_path / run / "history.jsonl") for run in ("whole", "broken"))
+    assert [point["loss"] for point in whole] == [point["loss"] for point in broken]
+
+
+class SameDevice(TorchDispatchMode):
+    """Meta tensors let some operations mix devices that a GPU would refuse."""
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        tensors = [a for a in torch.utils._pytree.tree_leaves(args) if isinstance(a, torch.Tensor) and a.dim()]
+        assert len({tensor.device for tensor in tensors}) <= 1, function
+        return function(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize("name", [name for name in installed() if name != "cdanet"])
+def test_a_step_stays_on_its_device_and_never_waits_for_it(cases, tmp_path, monkeypatch, name):
+    """A meta tensor has no values, so reading one on the host raises."""
+    losses = []
+
+    def one_step(self, stage):
+        run = Optimisation(stage, self.device)
+        with SameDevice():
+            losses.append(run.step(stage.batches(np.random.default_rng(0)), 1e-3))
+
+    monkeypatch.setattr(Trainer, "train", one_step)
+    find_model(name).method.fit(cases, trainer(tmp_path, device=META))
+    assert [loss.device for loss in losses] == [META]
+
+
+def test_data_that_does_not_fit_stays_memory_mapped(cases, tmp_path, monkeypatch):
+    monkeypatch.setattr(sampling, "has_room", lambda device, size: False)
+    own = trainer(tmp_path, device=META)
+    recipe = find_model("unet").method.recipe(own.task)
+    examples = recipe.examples(cases, own)
+    sampler = recipe.stage("s", None, examples, own).batches
+    assert isinstance(examples[0], np.memmap)
+    assert sampler.examples[0].data_ptr() == examples[0].ctypes.data
+    assert sampler(np.random.default_rng(0)).images.device == META
+
+
+@pytest.mark.parametrize("patch", [(16, 24), (4, 16, 16)])
+def test_augmentation_moves_image_and_labels_together(patch):
+    mask = np.zeros((6, 30, 40), np.float16)
+    mask[1:5, 8:20, 12:22] = 1
+    geometry = Augmentation(40, 1.4, 0.1, True, contrast=1, brightness=0, bias_field=0, noise=0)
+    batch = sampling.PatchSampler([np.stack([mask, mask])], 1, patch, 32, geometry, 0.5, CPU)(np.random.default_rng(0))
+    assert batch.targets.shape == (32, 2, *patch)
+    assert batch.images.mean() > 0.05
+    torch.testing.assert_close(batch.images[:, 0], batch.targets[:, 1])
+
+
+@pytest.mark.parametrize("patch", [(8, 8), (32, 16), (4, 8, 32)])
+def test_the_sliding_window_covers_the_whole_scan(patch):
+    image = torch.randn(1, 5, 21, 19, generator=torch.Generator().manual_seed(0))
+    network = (torch.nn.Conv2d if len(patch) == 2 else torch.nn.Conv3d)(1, 2, 1)
+    expected = (image * network.weight.view(2, 1, 1, 1) + network.bias.view(2, 1, 1, 1)).softmax(dim=0)
+    torch.testing.assert_close(sliding_window(network, image, patch, (-1,)), expected, atol=0.02, rtol=0)
+
+
+def test_labels_return_to_their_own_grid(cases):
+    for case in cases:
+        labels = case.read()[1].array
+        shares = resize(one_hot(labels, 2), Preprocessing((2.0, 0.7, 0.7)).shape(case))
+        assert np.mean(to_labels(torch.cat([1 - shares.sum(0, keepdim=True), shares]), labels.shape) != labels) < 1e-3
+
+
+def test_preprocessing_ignores_the_intensity_scale(cases):
+    scan, preprocessing = cases[0].read_scan(), Preprocessing((None, 2.0, 2.0))
+    brighter = replace(scan, array=scan.array * 17 + 100)
+    torch.testing.assert_close(preprocessing.image(brighter), preprocessing.image(scan), atol=1e-4, rtol=0)
