@@ -10,29 +10,42 @@ if TYPE_CHECKING:
     from benchkit.api.boards import leaderboard, show, submit
     from benchkit.api.data import check_data, datasets, export_data, fetch, overlap
     from benchkit.api.models import models, predict
-    from benchkit.api.running import run, status, sync
+    from benchkit.api.running import rm, run, status, sync
     from benchkit.api.scoring import score
     from benchkit.common.errors import InputError
+    from benchkit.common.records import Options
+    from benchkit.data.dataset import Case
+    from benchkit.data.volume import Volume
     from benchkit.execute.conformance import check_method
-    from benchkit.plugins.method import Method, Prediction, Task, inference_option
+    from benchkit.plugins.method import Method, inference_option, recipe_option, require
     from benchkit.plugins.slices import SliceMethod, from_network
+    from benchkit.study.profiles import Profile, Task
+    from benchkit.study.recipe import Augmentation, RecipeSpec
+    from benchkit.training.prediction import Details, Prediction, Predictor
 
 _MODULES = {
-    "api.boards": ("leaderboard", "show", "submit"),
-    "api.data": ("check_data", "datasets", "export_data", "fetch", "overlap"),
-    "api.models": ("models", "predict"),
-    "api.running": ("run", "status", "sync"),
+    "api.running": ("run", "status", "sync", "rm"),
+    "api.boards": ("leaderboard", "submit", "show"),
     "api.scoring": ("score",),
-    "execute.conformance": ("check_method",),
+    "api.models": ("models", "predict"),
+    "api.data": ("datasets", "fetch", "check_data", "overlap", "export_data"),
     "common.errors": ("InputError",),
-    "plugins.method": ("Method", "Prediction", "Task", "inference_option"),
+    "execute.conformance": ("check_method",),
+    "plugins.method": ("Method", "inference_option", "recipe_option", "require"),
     "plugins.slices": ("SliceMethod", "from_network"),
+    "study.profiles": ("Task", "Profile"),
+    "study.recipe": ("RecipeSpec", "Augmentation"),
+    "data.dataset": ("Case",),
+    "data.volume": ("Volume",),
+    "training.prediction": ("Prediction", "Predictor", "Details"),
+    "common.records": ("Options",),
 }
 
 __all__ = [
-    "InputError", "Method", "Prediction", "SliceMethod", "Task", "check_data", "check_method", "datasets",
-    "export_data", "fetch", "from_network", "inference_option", "leaderboard", "models", "overlap", "predict",
-    "run", "score", "show", "status", "submit", "sync",
+    "Augmentation", "Case", "Details", "InputError", "Method", "Options", "Prediction", "Predictor", "Profile",
+    "RecipeSpec", "SliceMethod", "Task", "Volume", "check_data", "check_method", "datasets", "export_data", "fetch",
+    "from_network", "inference_option", "leaderboard", "models", "overlap", "predict", "recipe_option", "require",
+    "rm", "run", "score", "show", "status", "submit", "sync",
 ]  # fmt: skip
 
 

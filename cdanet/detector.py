@@ -16,7 +16,7 @@ from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHe
 from torchvision.models.detection.transform import GeneralizedRCNNTransform
 from torchvision.ops import FeaturePyramidNetwork, MultiScaleRoIAlign
 
-from benchkit.plugins.method import Task
+from benchkit import Task
 from benchkit.training.devices import autocast
 from benchkit.training.sampling import Patches
 

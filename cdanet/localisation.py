@@ -1,10 +1,10 @@
 """How well the boxes found the gland, before and after sequence correlation."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
+from benchkit import Details
 from benchkit.cdanet.roi import reference_boxes, whole_pixels
 from benchkit.cdanet.sequence import Boxes
 
@@ -20,7 +20,7 @@ def box_iou(first: np.ndarray, second: np.ndarray) -> float:
     return float(shared / (np.prod(first[2:] - first[:2]) + np.prod(second[2:] - second[:2]) - shared))
 
 
-def localisation_figures(details: Mapping[str, Any], labels: np.ndarray) -> dict[str, float]:
+def localisation_figures(details: Details, labels: np.ndarray) -> dict[str, float]:
     """Success is judged on the box that the segmenter is given, and IoU on that box without its margin."""
     figures = {name: float(details[name]) for name in ("multi_box_slices", "filled_slices", "fallback")}
     truth = reference_boxes(labels)

@@ -1,6 +1,6 @@
 """Every stage of the cascade for one case."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,18 +8,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from benchkit import Details, Volume
 from benchkit.cdanet.localisation import boxes_from
 from benchkit.cdanet.roi import Roi, reference_boxes
 from benchkit.cdanet.segmenter import roi_image
 from benchkit.data.pictures import PREDICTION_COLOUR, REFERENCE_COLOUR, key_slices, outline, show_slice, zoom
-from benchkit.data.volume import Volume
 
 BOX_COLOUR, WEAK_COLOUR = "#2f9df4", "#e05a8a"
 ROI_SIDE = 160
 EDGES = ("left", "top", "right", "bottom")
 
 
-def draw_stages(details: Mapping[str, Any], scan: Volume, prediction: Volume, reference: Volume) -> Figure:
+def draw_stages(details: Details, scan: Volume, prediction: Volume, reference: Volume) -> Figure:
     boxes = boxes_from(details["after"])
     roi = Roi.around({index: box + details["margin"] for index, box in boxes.items()}, scan.shape, scan.spacing)
     crops = roi_image(scan, roi, ROI_SIDE)[0].numpy()
@@ -47,7 +47,7 @@ def draw_stages(details: Mapping[str, Any], scan: Volume, prediction: Volume, re
     return figure
 
 
-def _plot_tracks(panels: Sequence[Axes], details: Mapping[str, Any], reference: Volume) -> None:
+def _plot_tracks(panels: Sequence[Axes], details: Details, reference: Volume) -> None:
     found = [
         (n, box) for n, boxes in enumerate(details["detections"]) for box in boxes if box[4] > details["threshold"]
     ]

@@ -1,38 +1,31 @@
 """Training and running the two stages."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import nn
 
+from benchkit import Case, Prediction, Predictor, Profile, Task, Volume
 from benchkit.cdanet import segmenter
 from benchkit.cdanet.detector import IMAGENET_WEIGHTS, build_detector, detect, detection_loss
+from benchkit.cdanet.options import CascadeOptions
 from benchkit.cdanet.roi import widened
 from benchkit.cdanet.sequence import Boxes, Track, best_scoring, confident, correlate
-from benchkit.data.dataset import Case
-from benchkit.data.volume import Volume
-from benchkit.plugins.method import Prediction, Predictor, Task
 from benchkit.training.checkpoints import load_weights
 from benchkit.training.preprocessing import Preprocessing
 from benchkit.training.recipe import Recipe
 from benchkit.training.trainer import Trainer
-
-if TYPE_CHECKING:
-    from benchkit.cdanet.cascade import CdaNet
 
 DETECTOR, SEGMENTER = "detector", "segmenter"
 ROI_VARIANTS = 6  # CLAHE and curvature flow run on the host, so jittered crops are made ahead
 MAX_GAP_MM = 12.0
 
 
-def detector_recipe(method: CdaNet, task: Task) -> Recipe:
+def detector_recipe(method: CascadeOptions, task: Task) -> Recipe:
     profile = task.profile
     preprocessing = Preprocessing((None, profile.pixel_mm, profile.pixel_mm))
     patch = (max(profile.patch, 64),) * 2
@@ -42,42 +35,51 @@ def detector_recipe(method: CdaNet, task: Task) -> Recipe:
     )
 
 
-def fit(method: CdaNet, cases: Sequence[Case], trainer: Trainer) -> None:
+def detector_slices(profile: Profile) -> int:
+    """From ImageNet weights it needs less than the segmenter, and least at the full budget."""
+    share = 0.4 if profile.width >= 1 else 0.5
+    return max(1, round(profile.budget * share)) if profile.pretrained else profile.budget
+
+
+def segmenter_recipe(method: CascadeOptions, task: Task) -> Recipe:
+    return replace(Recipe.of(method.recipe, task.profile), foreground=None)
+
+
+def fit(method: CascadeOptions, cases: Sequence[Case], trainer: Trainer) -> None:
     task = trainer.task
     if not trainer.finished(DETECTOR):
         recipe = detector_recipe(method, task)
         network = partial(build_detector, task, method.weights or IMAGENET_WEIGHTS)
-        stage = recipe.stage(DETECTOR, network, recipe.examples(cases, trainer), trainer)
-        trainer.train(replace(stage, budget=method.detector_slices(task.profile)))
+        stage = recipe.stage(DETECTOR, network, recipe.examples(DETECTOR, cases, trainer), trainer)
+        trainer.train(replace(stage, budget=method.detector_budget or detector_slices(task.profile)))
     if not trainer.finished(SEGMENTER):
-        examples = []
+        recipe, examples = segmenter_recipe(method, task), []
         for case in (case for case in cases if case.gland_ml):
             read = cache(case.read)  # once for all variants, and not at all if they are cached
             for variant in range(ROI_VARIANTS):
-                settings = (variant, task.profile.patch, method.margin_mm, _slices(method.beyond_mm, case))
-                key = ("cdanet roi", method.version, case.digest, settings)
-                examples.append(trainer.cached(key, partial(segmenter.training_example, case, read, *settings)))
-        recipe = replace(method.recipe(task), foreground=None)
-        trainer.train(recipe.stage(SEGMENTER, partial(method.network, task), examples, trainer))
+                settings = (variant, method.margin_mm, _slices(method.beyond_mm, case))
+                key = (case.digest, settings, recipe.patch, asdict(recipe.preprocessing))
+                examples.append(trainer.cached(key, partial(segmenter.training_example, case, read, recipe, *settings)))
+        trainer.train(recipe.stage(SEGMENTER, partial(method.network, method.network_task(task)), examples, trainer))
 
 
-def load(method: CdaNet, folder: Path, device: torch.device) -> Predictor:
+def load(method: CascadeOptions, folder: Path, device: torch.device) -> Predictor:
     task = Task.load(folder)
     preprocessing = detector_recipe(method, task).preprocessing
     detector = load_weights(build_detector(task), folder, DETECTOR, device)
-    network = load_weights(method.network(task), folder, SEGMENTER, device)
+    network = load_weights(method.network(method.network_task(task)), folder, SEGMENTER, device)
 
     def predict(scan: Volume) -> Prediction:
         image = preprocessing.image(scan)
         to_scan = np.array([*np.tile(np.divide(scan.shape, image.shape[1:])[:0:-1], 2), 1])
         detections = [found * to_scan for found in detect(detector, image)]
-        return segment_detections(method, network, scan, detections, task.profile.patch)
+        return segment_detections(method, network, scan, detections, segmenter_recipe(method, task))
 
     return predict
 
 
 def segment_detections(
-    method: CdaNet, network: nn.Module, scan: Volume, detections: list[np.ndarray], side: int
+    method: CascadeOptions, network: nn.Module, scan: Volume, detections: list[np.ndarray], recipe: Recipe
 ) -> Prediction:
     candidates = confident(detections, method.threshold)
     before = best_scoring(candidates)
@@ -98,7 +100,7 @@ def segment_detections(
         "filled_slices": len(track.filled),
         "fallback": not track.boxes,
     }
-    return Prediction(segmenter.segment(network, scan, widened(boxes, method.margin_mm, scan.spacing), side), details)
+    return Prediction(segmenter.segment(network, scan, widened(boxes, method.margin_mm, scan.spacing), recipe), details)
 
 
 def fallback_boxes(detections: list[np.ndarray], shape: Sequence[int]) -> Boxes:

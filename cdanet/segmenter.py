@@ -6,27 +6,30 @@ import numpy as np
 import torch
 from torch import nn
 
+from benchkit import Case, Volume
 from benchkit.cdanet.roi import Roi, reference_boxes, widened
 from benchkit.cdanet.sequence import Boxes, fit_curves
-from benchkit.data.dataset import Case
-from benchkit.data.volume import Volume
 from benchkit.training.enhance import enhance
 from benchkit.training.inference import class_probabilities
-from benchkit.training.preprocessing import one_hot, to_labels
+from benchkit.training.preprocessing import Preprocessing, one_hot, padded_with_context, standardise, to_labels
+from benchkit.training.recipe import Recipe
 
 JITTER_MM = 2.0
 SLICES_PER_BATCH = 16
 
 
-def roi_image(scan: Volume, roi: Roi, side: int) -> torch.Tensor:
+def roi_image(scan: Volume, roi: Roi, side: int, preprocessing: Preprocessing | None = None) -> torch.Tensor:
     crop = roi.crop(torch.from_numpy(np.array(scan.array, np.float32, order="C")), side)
+    if preprocessing and not preprocessing.enhance:
+        return standardise(crop, preprocessing.clip_percent) * torch.from_numpy(roi.cropped_visible(side))
     return torch.from_numpy(enhance(crop.numpy(), roi.cropped_visible(side)))
 
 
-def segment(network: nn.Module, scan: Volume, boxes: Boxes, side: int) -> np.ndarray:
+def segment(network: nn.Module, scan: Volume, boxes: Boxes, recipe: Recipe) -> np.ndarray:
     roi = Roi.around(boxes, scan.shape, scan.spacing)
-    slices = roi_image(scan, roi, side).transpose(0, 1).to(next(network.parameters()).device)
-    probabilities = torch.cat([class_probabilities(network, chunk) for chunk in slices.split(SLICES_PER_BATCH)])
+    image = padded_with_context(roi_image(scan, roi, recipe.patch[0], recipe.preprocessing), recipe.context)
+    chunks = image.transpose(0, 1).to(next(network.parameters()).device).split(SLICES_PER_BATCH)
+    probabilities = torch.cat([class_probabilities(network, chunk, recipe.mirror_axes) for chunk in chunks])
     structures = roi.paste(probabilities.transpose(0, 1)[1:].cpu())
     return to_labels(torch.cat([1 - structures.sum(dim=0, keepdim=True), structures]), scan.shape)
 
@@ -51,13 +54,13 @@ def jittered_boxes(labels: Volume, beyond: int, random: np.random.Generator) -> 
 
 
 def training_example(
-    case: Case, read: Callable[[], tuple[Volume, Volume]], variant: int, side: int, margin_mm: float, beyond: int
+    case: Case, read: Callable[[], tuple[Volume, Volume]], recipe: Recipe, variant: int, margin_mm: float, beyond: int
 ) -> np.ndarray:
     """One jittered ROI of a case, laid out as `Preprocessing.example` does."""
-    scan, labels = read()
+    (scan, labels), side = read(), recipe.patch[0]
     random = np.random.default_rng([int(case.digest, 16), variant])
     boxes = widened(jittered_boxes(labels, beyond, random), margin_mm, scan.spacing)
     roi = Roi.around(boxes, scan.shape, scan.spacing)
     shares = roi.crop(one_hot(labels.array, len(case.labels.classes)), side)
     shares *= torch.from_numpy(roi.cropped_visible(side))
-    return torch.cat([roi_image(scan, roi, side), shares]).half().numpy()
+    return torch.cat([roi_image(scan, roi, side, recipe.preprocessing), shares]).half().numpy()

@@ -1,12 +1,9 @@
-"""The U-Net that a plan describes, in 2D or 3D, and its deeply supervised loss."""
+"""The U-Net that a plan describes, in 2D or 3D."""
 
 import torch
 from torch import nn
-from torch.nn import functional as F
 
 from benchkit.baselines.nnunet.plan import Plan, Sizes
-from benchkit.training.losses import dice_and_cross_entropy_of
-from benchkit.training.sampling import Patches
 
 CONVOLUTION: dict[int, type] = {2: nn.Conv2d, 3: nn.Conv3d}
 TRANSPOSED: dict[int, type] = {2: nn.ConvTranspose2d, 3: nn.ConvTranspose3d}
@@ -25,7 +22,7 @@ def stage(inputs: int, outputs: int, kernel: Sizes, stride: Sizes | int = 1) -> 
 
 
 class PlannedUNet(nn.Module):
-    """In training it returns logits at every decoder scale, finest first; otherwise only the finest."""
+    """In training it returns logits at each decoder scale but the coarsest, finest first; else the finest."""
 
     def __init__(self, plan: Plan, in_channels: int, classes: int) -> None:
         super().__init__()
@@ -45,16 +42,5 @@ class PlannedUNet(nn.Module):
             scales.append(features := block(torch.cat([up(features), skips.pop()], dim=1)))
         if not self.training:
             return self.heads[-1](features)
-        return [head(scale) for head, scale in zip(self.heads, scales, strict=True)][::-1]
-
-
-def deep_supervision(model: nn.Module, batch: Patches) -> torch.Tensor:
-    """Each scale counts half as much as the one above, and the coarsest not at all."""
-    outputs = model(batch.images)
-    pool = F.avg_pool2d if batch.targets.dim() == 4 else F.avg_pool3d
-    losses, targets = [], batch.targets
-    for level, logits in enumerate(outputs[:-1] or outputs):
-        if level:
-            targets = pool(targets, [a // b for a, b in zip(targets.shape[2:], logits.shape[2:], strict=True)])
-        losses.append(dice_and_cross_entropy_of(logits, targets) / 2**level)
-    return torch.stack(losses).sum() / (2 - 2 ** (1 - len(losses)))
+        outputs = [head(scale) for head, scale in zip(self.heads, scales, strict=True)][::-1]
+        return outputs[:-1] or outputs

@@ -31,7 +31,7 @@ class Limits:
     memory: float = 1.0  # share of nnU-Net's budget
     width: int = NNUNET_WIDTH
     finest_mm: float = 0.0
-    max_batch: int | None = None
+    slices: int | None = None  # in a batch, in place of as many as the memory holds
 
 
 @dataclass(frozen=True)
@@ -106,12 +106,13 @@ def make_plan(fingerprint: Fingerprint, dimensions: int, limits: Limits) -> Plan
         wanted[axis] -= 1
         wanted[axis] -= wanted[axis] % np.prod(topology(spacing.tolist(), wanted.tolist())[0], axis=0)[axis]
 
-    batch = min(budget / values * reference_batch, BATCH_SHARE_OF_DATASET * dataset_voxels / patch.prod())
+    fitting = limits.slices // int(patch[:-2].prod()) if limits.slices else budget / values * reference_batch
+    batch = min(fitting, BATCH_SHARE_OF_DATASET * dataset_voxels / patch.prod())
     return Plan(
         spacing=(None, *(round(step, 4) for step in spacing.tolist()))[-3:],
         median_shape=tuple(np.rint(shape).astype(int).tolist()),
         patch=tuple(patch.tolist()),
-        batch=max(2, round(min(batch, limits.max_batch or batch))),
+        batch=max(2, round(batch)),
         channels=channels,
         strides=strides,
         kernels=kernels,

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchkit.api import Names, as_list
-from benchkit.common.atomic import atomic
+from benchkit.api import Names
 from benchkit.common.errors import InputError
 from benchkit.data.opening import Reading
 from benchkit.execute.external import store_submission
 from benchkit.execute.submission import prepare_submission
 from benchkit.leaderboards.analysis.board import Board
+from benchkit.leaderboards.stored import RECORD, read_board
 from benchkit.store.entries import board_records
-from benchkit.store.results import BoardError
-from benchkit.store.workspace import RunFolder, Workspace
+from benchkit.store.run import RunFolder
+from benchkit.store.workspace import Workspace
+from benchkit.study.study import as_list
 from benchkit.tracking.mirror import Mirror
 
 
@@ -23,29 +24,34 @@ def leaderboard(
     with_images: bool = False,
     notes: Sequence[str] = (),
 ) -> Board:
-    """Combine workspaces and published boards. The result's `leaderboard` and `scores` are DataFrames."""
+    """Combine workspaces and published boards. The result's `leaderboard` and `scores` are DataFrames.
+
+    Args:
+        *sources: Workspaces and published boards. Default: the workspace.
+        out: A folder to publish the board in.
+        focus: Compare every row with this one, and not with the leader.
+        with_images: Add contours over patients' scans to the page.
+        notes: Statements to head the board.
+    """
     if with_images and out is None:
         raise InputError("--with-images adds pictures to the page, so it needs --out.")
     records, workspaces, notes = [], [], list(notes)
-    try:
-        for source in [Path(source) for source in sources] or [Workspace.at(None).root]:
-            if (source / "board.json").exists():
-                published = Board.read(source)
-                records += published.records
-                notes += published.notes
-            else:
-                workspaces.append(Workspace.at(source).existing())
-                records += board_records(workspaces[-1])
-        board = Board(records, focus, notes)
-        if not board.tables:
-            raise InputError("There are no results to rank yet. Runs made with --validate stay off the board.")
-        if out is not None:
-            from benchkit.leaderboards.publish import publish
-            from benchkit.leaderboards.render.overlays import board_overlays  # matplotlib is slow to import
+    for source in [Path(source) for source in sources] or [Workspace.at(None).root]:
+        if (source / RECORD).exists() and not Workspace.at(source).exists():
+            published = read_board(source)
+            records += published.records
+            notes += published.notes
+        else:
+            workspaces.append(Workspace.at(source).existing())
+            records += board_records(workspaces[-1])
+    board = Board(records, focus, notes)
+    if not board.tables:
+        raise InputError("There are no results to rank yet. Runs made with --validate stay off the board.")
+    if out is not None:
+        from benchkit.leaderboards.publish import publish  # matplotlib is slow to import
+        from benchkit.leaderboards.render.overlays import board_overlays
 
-            publish(board, Path(out), board_overlays(board, workspaces) if with_images else None)
-    except BoardError as error:
-        raise InputError(str(error)) from error
+        publish(board, Path(out), board_overlays(board, workspaces) if with_images else None)
     return board
 
 
@@ -64,8 +70,24 @@ def submit(
     workspace: str | Path | None = None,
     mlflow: bool = True,
 ) -> tuple[Board, list[str]]:
-    """Put a folder of masks on the board as an external row. Returns its tables, and the cases it lacks."""
+    """Put a folder of masks on the board as an external row. Returns its tables, and the cases it lacks.
+
+    Args:
+        name: The row's name.
+        predictions: A folder of masks, named like the cases.
+        dataset: A named dataset, a CSV manifest, or an nnU-Net or MSD folder.
+        trained_on: A dataset, or a description of one. Default: `dataset` itself, by cross-validation.
+        split: `kfold`, `site`, `source`, or a JSON file of folds.
+        folds: Default: those that the folder has masks for.
+        labels: What mask values mean, as in `pz=1,tz=2`.
+        pred_labels: The predictions' values, if they differ from the references'.
+        align: `voxel` or `world`, for a mask whose header is displaced or lost.
+        data_dir: Where named datasets live. Default: `BENCHKIT_DATA`, or your cache folder.
+        workspace: Default: `BENCHKIT_WORKSPACE`, or `./benchkit-runs`.
+        mlflow: Whether to bring the MLflow mirror up to date.
+    """
     space = Workspace.at(workspace)
+    space.create()
     chosen, reading = None if folds is None else as_list(folds), Reading(data_dir, labels, align)
     submission = prepare_submission(
         name, Path(predictions), dataset, trained_on, str(split), chosen, reading, pred_labels, space.cache
@@ -78,15 +100,16 @@ def submit(
     return board, [case.id for fold in submission.folds.values() for case in fold if case.id not in submission.masks]
 
 
-def show(run: str | Path, case: str, out: str | Path, *, model: str | None = None) -> None:
-    """Draw one of a run's test cases: every stage for a method that can, contours otherwise."""
-    from benchkit.leaderboards.render.overlays import case_figure
+def show(run: str | Path, case: str, out: str | Path, *, model: str | None = None, trust: bool = False) -> None:
+    """Draw one of a run's test cases: every stage for a method that can, contours otherwise.
 
-    folder, path = RunFolder(Path(run)), Path(out)
-    if not folder.is_fitted():
-        raise InputError(f"{run} is not a finished run. `benchkit status` lists their folders.")
-    if path.suffix.lower() not in (".png", ".pdf", ".svg", ".jpg"):
-        raise InputError(f"{out} must end in .png, .pdf, .svg or .jpg.")
-    figure = case_figure(folder, case, model)
-    with atomic(path) as scratch:
-        figure.savefig(scratch, dpi=120)
+    Args:
+        run: A run's folder.
+        case: One of its test cases, by id or pseudonym.
+        out: A `.png`, `.pdf`, `.svg` or `.jpg` file.
+        model: The plugin's code as `FILE.py:NAME`, for a run made by someone else.
+        trust: Execute the run's own copy of its plugin, although you did not train it.
+    """
+    from benchkit.execute.drawing import draw_case  # matplotlib is slow to import
+
+    draw_case(RunFolder(Path(run)), case, Path(out), model, trust)

@@ -5,8 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchkit.plugins.model import assignments
-from benchkit.plugins.registry import BrokenPlugin, find_model, installed
+from benchkit.common.errors import InputError
+from benchkit.plugins.options import assignments
+from benchkit.plugins.registry import find_plugin, installed
+from benchkit.plugins.row import Row
+from benchkit.study.profiles import get_profile
 
 
 def models() -> pd.DataFrame:
@@ -14,11 +17,11 @@ def models() -> pd.DataFrame:
     rows = []
     for name in installed():
         try:
-            model = find_model(name)
+            model = Row.of(find_plugin(name), get_profile("cpu"))
             rows.append(
                 (name, model.method.describe(), " ".join(assignments(model.options)), model.method.citation, "")
             )
-        except BrokenPlugin as error:
+        except InputError as error:
             rows.append((name, "", "", "", str(error)))
     return pd.DataFrame(rows, columns=["model", "description", "options", "citation", "error"])
 
@@ -29,14 +32,25 @@ def predict(
     out: str | Path,
     *,
     model: str | None = None,
+    trust: bool = False,
     device: str | None = None,
 ) -> pd.DataFrame:
-    """Write a mask for each scan, on its own grid. Returns the volumes in millilitres."""
+    """Write a mask for each scan, on its own grid. Returns the volumes in millilitres.
+
+    Args:
+        run: A run's folder, or the folder above it to combine its folds and seeds.
+        images: Files, DICOM folders, or folders of either.
+        out: The folder for the masks and `volumes.csv`.
+        model: The plugin's code as `FILE.py:NAME`, for a run made by someone else.
+        trust: Execute the run's own copy of its plugin, although you did not train it.
+        device: Default: the first GPU, if there is one.
+    """
     from benchkit.execute.launch import choose_devices
     from benchkit.execute.predict import predict_scans
-    from benchkit.execute.trained import find_runs, stored_model
+    from benchkit.execute.trained import find_runs, trained_row
 
     runs = find_runs(Path(run))
     paths = [Path(image) for image in ([images] if isinstance(images, str | Path) else images)]
     chosen = choose_devices([device] if device else None)[0]
-    return predict_scans(runs, stored_model(runs[0], model), paths, Path(out), chosen)
+    with trained_row(runs, model, trust) as row:
+        return predict_scans(runs, row, paths, Path(out), chosen)

@@ -1,58 +1,66 @@
 """Running a benchmark, and looking after its workspace."""
 
-import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from benchkit.api import Names, as_list
-from benchkit.common.errors import InputError, counted
-from benchkit.common.progress import say
-from benchkit.data.opening import Reading
-from benchkit.execute import slurm as cluster
-from benchkit.execute.external import store_submission
-from benchkit.execute.launch import choose_devices, run_locally
-from benchkit.execute.plan import Plan, make_plan
+from benchkit.api import Names
+from benchkit.data.opening import NAMES
+from benchkit.execute.job import Job
+from benchkit.execute.removal import plan_removal, remove
+from benchkit.execute.runner import Execution, run_studies
 from benchkit.execute.status import job_table
-from benchkit.execute.submission import second_reader
 from benchkit.leaderboards.analysis.board import Board
-from benchkit.store.entries import current_entries
+from benchkit.store.entries import StoredEntry, current_entries
 from benchkit.store.workspace import Workspace
-from benchkit.study.profiles import get_profile
-from benchkit.study.study import Request
+from benchkit.study.study import Study, as_list
+from benchkit.study.study_file import read_studies
 from benchkit.tracking.mirror import Mirror
 
 
 @dataclass(frozen=True)
 class RunResult:
-    jobs: pd.DataFrame  # each job's state and folder
-    board: Board  # the tables of this run, with any earlier rows that belong in them
+    """What `run` returns.
+
+    Args:
+        jobs: Each job's state and folder.
+        board: The tables of this run, with any earlier rows that belong in them.
+        failures: A message for each job that failed.
+    """
+
+    jobs: pd.DataFrame
+    board: Board
     failures: list[str]
 
     @property
     def leaderboard(self) -> pd.DataFrame:
+        """The statistics of each row."""
         return self.board.leaderboard
 
     @property
     def scores(self) -> pd.DataFrame:
+        """The scores of each case."""
         return self.board.scores
 
 
 def run(
-    models: Names,
-    dataset: str | Path,
+    models: Names | None = None,
+    dataset: str | Path | None = None,
     *,
-    test_on: Names = (),
-    split: str | Path = "kfold",
+    study: str | Path | None = None,
+    test_on: Names | None = None,
+    split: str | Path | None = None,
     folds: Names | None = None,
-    seeds: Names = 0,
-    validate: bool = False,
+    seeds: Names | None = None,
     profile: str | None = None,
     budget: int | None = None,
-    options: Mapping[str, Any] | None = None,
+    recipe: str | Path | Mapping[str, object] | None = None,
+    options: Mapping[str, object] | None = None,
+    validate: bool | None = None,
+    tune: bool | None = None,
+    deterministic: bool | None = None,
     labels: str | None = None,
     align: str | None = None,
     channels: Names | None = None,
@@ -63,64 +71,57 @@ def run(
     dry_run: bool = False,
     mlflow: bool = True,
 ) -> RunResult:
-    """Fit, predict and score whatever is not already stored. `options` maps "MODEL.OPTION" to a value."""
+    """Fit, predict and score whatever is not already stored.
+
+    Args:
+        models: Rows such as `unet`, `net.py:Net` or `unet[width=8|16]`; `all`; or the path of a study file.
+        dataset: A named dataset, a CSV manifest, or an nnU-Net or MSD folder.
+        study: A study file. The other arguments override it.
+        test_on: Other datasets to score the same fits on.
+        split: `kfold` (the default), `site`, `source`, or a JSON file of folds.
+        folds: Their names, or `all`. Default: the profile's.
+        seeds: A fit for each. Default: 0.
+        profile: `quick`, `cpu` or `full`. Default: `full` with a GPU or Slurm, and otherwise `cpu`.
+        budget: Training slices that each stage sees. Default: the profile's.
+        recipe: A preset, a TOML file or its keys, for every row that takes a recipe. Default: each model's own.
+        options: Values by `MODEL.OPTION`, or by `*.OPTION` for every row that has the option.
+        validate: Score held-out training patients, off the board.
+        tune: In each fold, choose among a model's variants on validation patients, and refit it as one row.
+        deterministic: Use only kernels that give the same result each time.
+        labels: What mask values mean, as in `pz=1,tz=2`.
+        align: `voxel` or `world`, for a mask whose header is displaced or lost.
+        channels: Image channels. Default: `t2`.
+        data_dir: Where named datasets live.
+        workspace: Default: `BENCHKIT_WORKSPACE`, or `./benchkit-runs`.
+        devices: One job at a time runs on each. Default: all GPUs.
+        slurm: Submit to Slurm with these `sbatch` options, and return.
+        dry_run: List the jobs, and run none.
+        mlflow: Whether to bring the MLflow mirror up to date.
+    """
+    if study is None and isinstance(models, str | Path) and str(models).lower().endswith(".toml"):
+        study, models = models, None
+    given = {
+        **{"models": models, "dataset": dataset, "test_on": test_on, "split": split, "folds": folds, "seeds": seeds},
+        **{"profile": profile, "budget": budget, "recipe": recipe, "options": options, "validate": validate},
+        **{"tune": tune, "deterministic": deterministic, "labels": labels, "align": align, "channels": channels},
+    }
+    studies = read_studies(Path(study), given, NAMES) if study else [Study.of(given).anchored(Path.cwd(), NAMES)]
     space = Workspace.at(workspace)
-    if not all(seed.isdecimal() for seed in as_list(seeds) or [""]):
-        raise InputError("--seeds takes whole numbers from 0, as in 0,1.")
-    if slurm is not None and devices:
-        raise InputError("--devices is for this machine and --slurm for a cluster. Give one of them.")
-    parameters = None if slurm is None else cluster.sbatch_parameters(slurm)
-    if parameters and not dry_run:
-        cluster.require_slurm()
-    if profile is None:
-        profile = "full" if parameters or choose_devices(as_list(devices))[0] != "cpu" else "cpu"
-    elif devices:
-        choose_devices(as_list(devices))
-    request = Request(
-        models=as_list(models),
-        dataset=dataset,
-        profile=get_profile(profile, budget),
-        test_on=as_list(test_on),
-        split=str(split),
-        folds=None if folds is None else as_list(folds),
-        seeds=[int(seed) for seed in as_list(seeds)],
-        validate=validate,
-        settings=options or {},
-        reading=Reading(data_dir, labels, align, as_list(channels)),
-    )
-    plan = make_plan(request, space, None if dry_run and not space.exists() else space.cache)
-    for message in plan.broken:
-        say(message)
-    entries = [stored for planned in plan.jobs for stored in planned.entries]
-    if dry_run:
-        return RunResult(job_table(entries), Board([]), plan.broken)
+    mirror = Mirror(space)
 
-    pending = [planned for planned in plan.jobs if not planned.job.is_done()]
-    for model in {p.model.name: p.model for p in pending if not p.job.run.is_fitted()}.values():
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # libraries' notes to each other
-            model.method.prepare(request.profile)
-    readers = [second_reader(target.cohort) for target in plan.targets if not validate]
-    for reader in filter(None, readers):
-        store_submission(reader, space)
-    plan.save(space)
-    jobs, mirror, failures = [planned.job for planned in pending], Mirror(space), {}
-    say(f"{counted(len(plan.jobs), 'job')}, {len(plan.jobs) - len(jobs)} already done. Profile: {profile}.")
-    if parameters:
-        submitted = cluster.submit(jobs, parameters, space)
-        say(f"Submitted {len(submitted)} jobs; {len(jobs) - len(submitted)} are already live. See `benchkit status`.")
-    elif jobs:
-        watch = (lambda live: mirror.watch([job.run for job in live])) if mlflow else (lambda live: None)
-        failures = run_locally(jobs, choose_devices(as_list(devices)), watch)
-    if mlflow:
+    def watch(live: list[Job]) -> None:
+        if mlflow:
+            mirror.watch([job.run for job in live])
+
+    outcome = run_studies(studies, Execution(space, data_dir, as_list(devices), slurm, dry_run), watch)
+    if mlflow and not dry_run:
         mirror.sync()
-    messages = [f"{job.title}: {cause}. Its log is {job.run.log}" for job, cause in failures.items()]
-    return RunResult(
-        job_table(entries), Board([]) if parameters and jobs else _board(plan, space), plan.broken + messages
-    )
+    board = Board([]) if dry_run or outcome.queued else _board(outcome.shown, space)
+    return RunResult(job_table(outcome.entries), board, outcome.failures)
 
 
-def _board(plan: Plan, workspace: Workspace) -> Board:
-    ours = {(stored.entry.conditions.key, stored.entry.fold) for job in plan.jobs for stored in job.entries}
+def _board(entries: Sequence[StoredEntry], workspace: Workspace) -> Board:
+    ours = {(stored.entry.conditions.key, stored.entry.fold) for stored in entries}
     board = Board(
         stored.record()
         for stored in current_entries(workspace)
@@ -131,7 +132,12 @@ def _board(plan: Plan, workspace: Workspace) -> Board:
 
 
 def status(workspace: str | Path | None = None, *, mlflow: bool = True) -> pd.DataFrame:
-    """Each job's state. Also mirrors to MLflow what cluster jobs have written."""
+    """Each job's state and folder.
+
+    Args:
+        workspace: Default: `BENCHKIT_WORKSPACE`, or `./benchkit-runs`.
+        mlflow: Whether to mirror what cluster jobs have written.
+    """
     space = Workspace.at(workspace).existing()
     if mlflow:
         Mirror(space).sync()
@@ -139,5 +145,28 @@ def status(workspace: str | Path | None = None, *, mlflow: bool = True) -> pd.Da
 
 
 def sync(workspace: str | Path | None = None) -> bool:
-    """Bring MLflow up to date with the workspace, rebuilding what is missing. Returns whether it worked."""
+    """Bring MLflow up to date with the workspace, rebuilding what is missing. Returns whether it worked.
+
+    Args:
+        workspace: Default: `BENCHKIT_WORKSPACE`, or `./benchkit-runs`.
+    """
     return Mirror(Workspace.at(workspace).existing()).sync()
+
+
+def rm(*names: str | Path, yes: bool = False, workspace: str | Path | None = None, mlflow: bool = True) -> pd.DataFrame:
+    """List what removing these would free, with a line for each folder.
+
+    Args:
+        *names: A model with all its variants, one row's full name, a folder of runs, or `cache`.
+        yes: Remove it.
+        workspace: Default: `BENCHKIT_WORKSPACE`, or `./benchkit-runs`.
+        mlflow: Whether to remove it from the MLflow mirror too.
+    """
+    space = Workspace.at(workspace).existing()
+    removals = plan_removal(list(map(str, names)), space)
+    lines = [(str(removal.folder), ", ".join(removal.rows), removal.size / 1e6) for removal in removals]
+    if yes:
+        remove(removals, space)
+        if mlflow:
+            Mirror(space).sync()
+    return pd.DataFrame(lines, columns=["folder", "rows", "megabytes"])

@@ -26,6 +26,7 @@ for command in (
     boards.show,
     models.models,
     running.status,
+    running.rm,
     running.sync,
     running.ui,
 ):

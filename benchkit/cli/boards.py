@@ -64,7 +64,8 @@ def show(
     case: Annotated[str, argument("One of its test cases, by id or pseudonym.")],
     out: Annotated[Path, option("FILE.png", "Also .pdf, .svg or .jpg.")],
     model: shared.Plugin = None,
+    trust: shared.Trust = False,
 ) -> None:
     """Draw a test case against its reference. For cdanet, this shows every stage."""
-    benchkit.show(run, case, out, model=model)
+    benchkit.show(run, case, out, model=model, trust=trust)
     tell([f"Wrote {out}."])

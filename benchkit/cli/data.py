@@ -54,7 +54,9 @@ def overlap(
     data_dir: shared.DataDir = None,
 ) -> None:
     """Find duplicate scans by their content."""
-    check_csv(out)
+    from benchkit.data.cohort.overlap import Duplicate
+
+    check_csv(out, Duplicate._fields)
     pairs = benchkit.overlap(first, second, labels=labels, align=align, data_dir=data_dir)
     if len(pairs):
         print_frame(pairs)

@@ -22,7 +22,8 @@ def predict(
     images: Annotated[list[Path], argument("Files, DICOM folders, or folders of either.")],
     out: Annotated[Path, option("DIR", "Where the masks and volumes.csv go.")],
     model: shared.Plugin = None,
+    trust: shared.Trust = False,
     device: Annotated[str | None, option("cpu|cuda:0", "Default: the first GPU, if there is one.")] = None,
 ) -> None:
     """Segment new scans with a trained run."""
-    print_frame(benchkit.predict(run, images, out, model=model, device=device), digits=1)
+    print_frame(benchkit.predict(run, images, out, model=model, trust=trust, device=device), digits=1)

@@ -15,6 +15,10 @@ def option(metavar: str, text: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, **more)
 
 
+def switch(flag: str, text: str) -> Any:
+    return typer.Option(flag, help=text)
+
+
 def argument(text: str) -> Any:
     return typer.Argument(help=text)
 
@@ -27,9 +31,11 @@ Labels = Annotated[str | None, option("MAP", "What mask values mean, as in pz=1,
 PredLabels = Annotated[str | None, option("MAP", "The predictions' values, if they differ from the references'.")]
 Align = Annotated[str | None, option("voxel|world", "For a mask whose header is displaced or lost.")]
 Channels = Annotated[str | None, option("NAME,...", "Image channels, as in t2,adc. Default: t2.")]
-Split = Annotated[str, option("kfold|site|FILE", "Five folds by patient, each site left out, or a saved split.")]
-Folds = Annotated[str | None, option("all|0,1", "Which folds. With --split site, they are the sites' names.")]
+SPLIT = option("kfold|site|source|FILE", "Five folds, each site left out, each site alone, or a saved split.")
+Split = Annotated[str, SPLIT]
+Folds = Annotated[str | None, option("all|0,1", "Which folds. With --split site or source, they are the sites' names.")]
 Plugin = Annotated[str | None, option("FILE.py:NAME", "The plugin's code, for a run made by someone else.")]
+Trust = Annotated[bool, switch("--trust", "Execute the copy of a plugin in a run made by someone else.")]
 
 
 def assignments(items: Iterable[str], flag: str) -> dict[str, str]:
@@ -39,5 +45,5 @@ def assignments(items: Iterable[str], flag: str) -> dict[str, str]:
         if not equals or not key:
             raise InputError(f"{flag} {item}: write KEY=VALUE.")
         if parsed.setdefault(key, value) != value:
-            raise InputError(f"{flag} gives {key} two values. Run the command once for each.")
+            raise InputError(f"{flag} gives {key} two values. For a row with each, write 'MODEL[OPTION=A|B]'.")
     return parsed

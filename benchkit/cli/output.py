@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
-
-from benchkit.common.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,10 +67,12 @@ def print_board(board: Board) -> None:
     terminal.print_board(board, console())
 
 
-def check_csv(path: Path | None) -> None:
-    """Before the work, and so that a slip cannot overwrite a mask."""
-    if path is not None and (path.suffix.lower() != ".csv" or path.is_dir()):
-        raise InputError(f"--out {path} must be a file whose name ends in .csv.")
+def check_csv(path: Path | None, columns: Sequence[str]) -> None:
+    """Before the work, so that a slip costs neither time nor a file."""
+    from benchkit.common.csvs import check_replaceable
+
+    if path is not None:
+        check_replaceable(path, columns)
 
 
 def save_csv(frame: pd.DataFrame, path: Path | None) -> None:

@@ -1,31 +1,42 @@
-"""`run`, `status`, `sync` and `ui`."""
+"""`run`, `status`, `rm`, `sync` and `ui`."""
 
 import re
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import benchkit
 from benchkit.cli import options as shared
-from benchkit.cli.options import option
+from benchkit.cli.options import argument, option, switch
 from benchkit.cli.output import finish, print_board, print_frame, print_lines, tell
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def run(
-    models: Annotated[str, option("all|NAME,...", "Names from `benchkit models`, or FILE.py:NAME, or MODULE:NAME.")],
-    dataset: shared.Dataset,
-    test_on: Annotated[str, option("NAME|PATH,...", "Other datasets to score the same fits on.")] = "",
-    split: shared.Split = "kfold",
+    study: Annotated[Path | None, argument("A study file. Flags override it.")] = None,
+    models: Annotated[
+        str | None, option("all|ROW,...", "Names from `benchkit models`, FILE.py:NAME, or a grid: 'unet[width=8|16]'.")
+    ] = None,
+    dataset: Annotated[str | None, option("NAME|PATH", shared.DATASET_HELP)] = None,
+    test_on: Annotated[str | None, option("NAME|PATH,...", "Other datasets to score the same fits on.")] = None,
+    split: Annotated[str | None, shared.SPLIT] = None,
     folds: shared.Folds = None,
-    seeds: Annotated[str, option("0,1", "A fit for each seed.")] = "0",
-    validate: Annotated[
-        bool, typer.Option("--validate", help="Score held-out training patients, off the board.")
-    ] = False,
+    seeds: Annotated[str | None, option("0,1", "A fit for each seed. Default: 0.")] = None,
     profile: Annotated[str | None, option("quick|cpu|full", "Default: full with a GPU or --slurm, else cpu.")] = None,
     budget: Annotated[int | None, option("SLICES", "Training slices that each stage sees.")] = None,
-    settings: Annotated[list[str] | None, option("MODEL.OPTION=VALUE", "May be repeated.", "--set")] = None,
+    recipe: Annotated[
+        str | None, option("NAME|FILE", "For every row that takes one. Default: each model's own.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None, option("MODEL.OPTION=VALUE", "'*.OPTION' reaches every row. May be repeated.", "--set")
+    ] = None,
+    validate: Annotated[bool, switch("--validate", "Score held-out training patients, off the board.")] = False,
+    tune: Annotated[bool, switch("--tune", "Choose among a model's variants in each fold, then refit.")] = False,
+    deterministic: Annotated[bool, switch("--deterministic", "Use only kernels that repeat exactly.")] = False,
     labels: shared.Labels = None,
     align: shared.Align = None,
     channels: shared.Channels = None,
@@ -45,11 +56,15 @@ def run(
     result = benchkit.run(
         models,
         dataset,
+        study=study,
         test_on=test_on,
         split=split,
         folds=folds,
         seeds=seeds,
-        validate=validate,
+        validate=validate or None,
+        tune=tune or None,
+        deterministic=deterministic or None,
+        recipe=recipe,
         profile=profile,
         budget=budget,
         options=shared.assignments(settings or [], "--set"),
@@ -72,9 +87,25 @@ def run(
 def status(workspace: shared.WorkspaceDir = None) -> None:
     """Show which jobs are done, running, failed and waiting."""
     jobs = benchkit.status(workspace)
-    folders = jobs["folder"].str.removeprefix(f"{Path.cwd()}/")
-    print_lines(jobs[["state", "profile"]].assign(folder=folders.map(shlex.quote), detail=jobs["detail"]))
+    print_lines(jobs[["state", "profile"]].assign(folder=_as_typed(jobs["folder"]), detail=jobs["detail"]))
     tell([", ".join(f"{(jobs['state'] == state).sum()} {state}" for state in ("done", "running", "failed", "waiting"))])
+
+
+def rm(
+    names: Annotated[list[str], argument("Models, rows' full names, folders of runs, or `cache`.")],
+    yes: Annotated[bool, switch("--yes", "Remove it.")] = False,
+    workspace: shared.WorkspaceDir = None,
+) -> None:
+    """List what removing these would free. --yes removes it."""
+    found = benchkit.rm(*names, yes=yes, workspace=workspace)
+    sizes = found["megabytes"].map("{:.1f} MB".format)
+    print_lines(found.assign(folder=_as_typed(found["folder"]), megabytes=sizes))
+    total = f"{found['megabytes'].sum():.1f} MB"
+    tell([f"Removed {total}." if yes else f"This would free {total}. Add --yes to remove it, which cannot be undone."])
+
+
+def _as_typed(folders: "pd.Series") -> "pd.Series":
+    return folders.map(lambda folder: shlex.quote(folder.removeprefix(f"{Path.cwd()}/")))
 
 
 def sync(workspace: shared.WorkspaceDir = None) -> None:

@@ -21,9 +21,9 @@ def score(
     align: shared.Align = None,
 ) -> None:
     """Score any masks against their references."""
-    from benchkit.metrics.table import summary
+    from benchkit.metrics.table import CASE_COLUMNS, summary
 
-    check_csv(out)
+    check_csv(out, CASE_COLUMNS)
     scores = benchkit.score(predictions, references, labels=labels, pred_labels=pred_labels, align=align, verify=verify)
     failures, notes = scores.attrs.pop("failures"), scores.attrs.pop("notes")
     print_frame(summary(scores))

@@ -1,12 +1,13 @@
 """CSV files whose text stays text in a spreadsheet, and reads back unchanged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from benchkit.common.atomic import atomic
+from benchkit.common.errors import InputError
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
@@ -34,3 +35,16 @@ def read_csv(path: Path) -> pd.DataFrame:
 def _mapped(frame: pd.DataFrame, change: Callable[[Any], Any]) -> pd.DataFrame:
     texts = [name for name, kind in frame.dtypes.items() if not pd.api.types.is_numeric_dtype(kind)]
     return frame.assign(**{name: frame[name].astype("category").cat.rename_categories(change) for name in texts})
+
+
+def check_replaceable(path: Path, columns: Sequence[str]) -> None:
+    """Refuses an output file, unless it is new or is an earlier table of the same kind."""
+    if path.suffix.lower() != ".csv" or path.is_dir():
+        raise InputError(f"--out {path} must be a file whose name ends in .csv.")
+    if path.exists():
+        heading = ",".join(columns).encode() + b"\n"
+        with path.open("rb") as file:
+            if file.read(len(heading)) != heading:
+                raise InputError(
+                    f"{path} is not as this command wrote it, and would be overwritten. Give another --out."
+                )

@@ -25,7 +25,7 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def some(items: Iterable[object], limit: int = 8) -> str:

@@ -4,6 +4,8 @@ import hashlib
 import json
 import os
 import re
+import shutil
+import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,10 +16,17 @@ from filelock import FileLock
 from benchkit.common.atomic import atomic, atomic_folder
 from benchkit.common.errors import InputError
 
+MAX_TOML_BYTES = 1_000_000
+
 
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def copy_file(source: Path, target: Path) -> None:
+    with atomic(target) as scratch:
+        shutil.copyfile(source, scratch)
 
 
 def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
@@ -29,6 +38,17 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read as JSON: {error}") from error
+
+
+def read_toml(path: Path) -> Any:
+    try:
+        if path.stat().st_size > MAX_TOML_BYTES:
+            raise InputError(f"{path} is over 1 MB, too large for a study or a recipe.")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as TOML: {error}") from error
 
 
 def read_cached(path: Path) -> Any:

@@ -11,6 +11,7 @@ import numpy as np
 from benchkit.common.errors import InputError, raise_problems, some
 from benchkit.common.files import digest, file_digest, read_cached, write_json
 from benchkit.common.parallel import in_parallel
+from benchkit.data.cohort.identity import ROUNDED_BY_A_SPREADSHEET, known, name_key
 from benchkit.data.dataset import About, Case, CaseFiles, Dataset, Listing
 from benchkit.data.formats import dicom
 from benchkit.data.formats.io import files_of
@@ -20,7 +21,6 @@ from benchkit.data.labels import ZONES, LabelMap, fitting_map
 
 READER_VERSION = 1
 NO_PATIENT_IDS = "There are no patient ids, so each scan counts as a patient."
-ANONYMOUS = ("anonymous", "anonymized", "anonymised", "anon", "unknown", "none", "0")
 
 Facts = dict[str, Any]
 
@@ -29,6 +29,11 @@ def check(listing: Listing, about: About, cache: Path | None = None) -> Dataset:
     problems = list(listing.problems)
     counts = Counter(folded(files.id) for files in listing.cases)
     problems += [f"case {name} is listed {count} times." for name, count in counts.items() if count > 1]
+    problems += [
+        f"case {files.id}: a spreadsheet has rounded the patient id to {files.patient}. Save that column as text."
+        for files in listing.cases
+        if ROUNDED_BY_A_SPREADSHEET.fullmatch(files.patient)
+    ]
     if not listing.cases and not problems:
         problems.append("no labelled case was found.")
 
@@ -111,13 +116,23 @@ def _measure(files: CaseFiles, labels: LabelMap | None) -> Facts:
 
 
 def _with_patients(readable: list[tuple[CaseFiles, Facts]]) -> list[CaseFiles]:
-    """A listed patient id wins, also for unlisted scans that share its DICOM PatientID."""
-    listed = {facts["dicom_patient"]: files.patient for files, facts in readable if files.patient}
+    """Without placeholders, and with one spelling of each site.
+
+    A listed patient id wins, also for unlisted scans that share its DICOM PatientID.
+    """
+    in_headers = ["" if facts["dicom_patient"] == "0" else known(facts["dicom_patient"]) for _, facts in readable]
+    cases = [replace(files, patient=known(files.patient), site=known(files.site)) for files, _ in readable]
+    listed = {
+        header: files.patient for files, header in zip(cases, in_headers, strict=True) if header and files.patient
+    }
+    sites: dict[str, str] = {}
     return [
-        files
-        if files.patient or facts["dicom_patient"].lower() in ("", *ANONYMOUS)
-        else replace(files, patient=listed.get(facts["dicom_patient"]) or facts["dicom_patient"])
-        for files, facts in readable
+        replace(
+            files,
+            patient=files.patient or listed.get(header, header),
+            site=sites.setdefault(name_key(files.site), files.site),
+        )
+        for files, header in zip(cases, in_headers, strict=True)
     ]
 
 

@@ -49,6 +49,9 @@ class Volume:
     def voxel_ml(self) -> float:
         return float(np.prod(self.spacing)) / 1000
 
+    def shares_grid(self, other: "Volume") -> bool:
+        return self.shape == other.shape and np.allclose(self.affine, other.affine, atol=0.1)
+
     def with_array(self, array: np.ndarray) -> Self:
         """Other values on the same grid."""
         if array.shape[-3:] != self.shape:

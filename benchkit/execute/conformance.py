@@ -14,10 +14,13 @@ from benchkit.data.dataset import Case
 from benchkit.data.opening import Reading, open_datasets
 from benchkit.data.volume import Volume
 from benchkit.metrics.suite import score_case
-from benchkit.plugins.method import Method, Task
-from benchkit.plugins.registry import as_method, find_model
-from benchkit.study.profiles import get_profile
-from benchkit.training.prediction import segment
+from benchkit.plugins.method import Method
+from benchkit.plugins.registry import Plugin, as_method, find_plugin
+from benchkit.plugins.row import Row
+from benchkit.plugins.sources import Source
+from benchkit.study.profiles import Task, get_profile
+from benchkit.study.rows import RowRequest
+from benchkit.training.prediction import Prediction, Predictor, segment
 from benchkit.training.trainer import Trainer
 
 LEAST_DSC = {"gland": 0.8, "pz": 0.5, "tz": 0.65}
@@ -29,10 +32,13 @@ CPU = torch.device("cpu")
 def check_method(plugin: Any) -> pd.DataFrame:
     """Train a method on the phantom with the quick profile, and raise `AssertionError` at its first fault.
 
-    `plugin` is a method, a network class or factory, or a name as `--models` takes it. Returns each test
-    case's DSC by structure, with the method's own figures.
+    Args:
+        plugin: A method, a network class or factory, or a row as `--models` takes it.
+
+    Returns:
+        Each test case's DSC by structure, with the method's own figures.
     """
-    method = find_model(plugin).method if isinstance(plugin, str) else as_method(plugin)
+    method = _row(plugin).method
     _expect(isinstance(method.version, int), "have a whole-number version")
     (phantom,) = open_datasets(["phantom"], Reading())
     test, train = phantom.cases[:TEST_CASES], phantom.cases[TEST_CASES:]
@@ -41,6 +47,17 @@ def check_method(plugin: Any) -> pd.DataFrame:
         _check_repeatable(method, train[:3], task, Path(scratch))
         folder = _fit(method, train, task, Path(scratch), "learning")
         return _check_learning(method, folder.rename(Path(scratch) / "moved"), test, task)
+
+
+def _row(plugin: Any) -> Row:
+    if not isinstance(plugin, str):
+        return Row.of(Plugin("The method", "", "", Source("", None, {}, ""), as_method(plugin)), get_profile("quick"))
+    request = RowRequest.parse(plugin)
+    return Row.of(find_plugin(request.model), get_profile("quick"), request.variants()[0])
+
+
+def _segment(method: Method, predictor: Predictor, scan: Volume, task: Task) -> Prediction:
+    return segment(predictor, scan, task.classes, method.largest_component)
 
 
 def _expect(condition: Any, duty: str) -> None:
@@ -65,18 +82,18 @@ def _check_repeatable(method: Method, cases: Sequence[Case], task: Task, scratch
     task = Task(replace(task.profile, budget=SHORT_BUDGET), ("t2", "adc"), glands.classes)
     scan = cases[0].read_scan()
     first, second = (method.load(_fit(method, cases, task, scratch, name), CPU) for name in ("first", "second"))
-    same = np.array_equal(segment(method, first, scan, task).labels, segment(method, second, scan, task).labels)
+    same = np.array_equal(_segment(method, first, scan, task).labels, _segment(method, second, scan, task).labels)
     _expect(same, "give the same result for the same seed: draw from the generator it is given, or from torch")
     _expect(scan.digest() == cases[0].image_digest, "leave the scan that it is given unchanged")
     for sliver in (scan.array[:, :1], scan.array[:, :, :19, :45]):
-        segment(method, first, Volume(sliver, scan.affine), task)  # raises unless the result is on this grid
+        _segment(method, first, Volume(sliver, scan.affine), task)  # raises unless the result is on this grid
 
 
 def _check_learning(method: Method, folder: Path, cases: Sequence[Case], task: Task) -> pd.DataFrame:
     predictor, rows = method.load(folder, CPU), []
     for case in cases:
         scan, reference = case.read()
-        labels, details = segment(method, predictor, scan, task)
+        labels, details = _segment(method, predictor, scan, task)
         scores = score_case(labels, reference.array, reference.spacing, task.structures)
         dsc = {score.structure: score.values["dsc"] for score in scores if score.region == "whole"}
         rows.append({"case": case.id} | dsc | method.diagnose(details, reference))

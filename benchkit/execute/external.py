@@ -4,19 +4,21 @@ import time
 from collections.abc import Sequence
 
 from benchkit.common.errors import InputError, counted, raise_problems, some
-from benchkit.common.files import digest, file_digest, safe_name, write_json
+from benchkit.common.files import digest, file_digest, safe_name
 from benchkit.common.parallel import in_parallel
 from benchkit.common.progress import say
+from benchkit.common.records import write_record
 from benchkit.data.dataset import Case
 from benchkit.data.formats.io import write_volume
-from benchkit.execute.job import mask_path
 from benchkit.execute.submission import Submission
 from benchkit.metrics import METRICS_VERSION
 from benchkit.metrics.predictions import MaskFacts, read_prediction, settle
 from benchkit.metrics.suite import Score, score_case, structures_of
-from benchkit.store.entries import StoredEntry
+from benchkit.store.datasets import register
+from benchkit.store.entries import StoredEntry, entry_name
+from benchkit.store.records import ScoreRecord, SubmissionRecord
 from benchkit.store.results import Conditions, Entry
-from benchkit.store.workspace import RUN_FORMAT, Workspace
+from benchkit.store.workspace import Workspace
 
 
 def store_submission(submission: Submission, workspace: Workspace) -> list[StoredEntry]:
@@ -36,8 +38,8 @@ def store_submission(submission: Submission, workspace: Workspace) -> list[Store
     )
     content = sorted(file_digest(path) for path in submission.masks.values() if path.is_file())
     method = digest(content, str(submission.labels), submission.align, list(scores.values()))[:8]
-    workspace.create()
-    cohort.register(workspace)
+    workspace.raise_format()
+    register(cohort, workspace)
     entries, now = [], time.time()
     for fold, members in submission.folds.items():
         entry = Entry(
@@ -56,13 +58,14 @@ def store_submission(submission: Submission, workspace: Workspace) -> list[Store
         )
         run = workspace.run(submission.name, submission.train.name, fold, 0, digest(method, conditions.key))
         ids = {cohort.published_ids[case.id]: digest(case.id) for case in members}
-        stored = StoredEntry(run, entry, safe_name(cohort.dataset.name), ids, (submission.train.name, cohort.location))
-        results = {digest(case.id): {"scores": scores[case.id]} for case in members if case.id in scores}
+        locations = (submission.train.name, cohort.location)
+        stored = StoredEntry(run, entry_name(entry), entry, safe_name(cohort.dataset.name), ids, locations)
+        results = {digest(case.id): ScoreRecord(scores=scores[case.id]) for case in members if case.id in scores}
         if submission.kind == "external":
             _keep_masks(submission, stored, [case for case in members if case.id in scores])
-        write_json(run.scores_file(stored.evaluation), results, indent=None)
+        run.write_scores(stored.evaluation, results)
         stored.save()
-        write_json(run.job_file, {"format": RUN_FORMAT, "kind": submission.kind, "fold": fold})
+        write_record(run.job_file, SubmissionRecord(kind=submission.kind, fold=fold))
         entries.append(stored)
     return entries
 
@@ -75,7 +78,7 @@ def _keep_masks(submission: Submission, stored: StoredEntry, cases: Sequence[Cas
         labels, _ = read_prediction(
             submission.masks[case.id], reference, submission.labels or case.labels, submission.align
         )
-        write_volume(reference.with_array(labels), mask_path(stored.run, stored.evaluation, case))
+        write_volume(reference.with_array(labels), stored.run.mask(stored.evaluation, case.id))
 
     list(in_parallel(keep, cases, "Storing masks"))
 

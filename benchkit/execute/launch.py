@@ -63,16 +63,16 @@ class _Process:
 
     def refresh(self) -> None:
         for point in read_history(self.job.run.history)[-1:]:
-            title = f"{self.job.title}: {point['stage']}"
-            if point["stage"] != self.stage:
-                self.stage = point["stage"]
-                self.progress.reset(self.bar, total=point["steps"], completed=point["step"], description=title)
-            self.progress.update(self.bar, completed=point["step"])
-            self.share = max(self.share, point["step"] / point["steps"])
+            title = f"{self.job.title}: {point.stage}"
+            if point.stage != self.stage:
+                self.stage = point.stage
+                self.progress.reset(self.bar, total=point.steps, completed=point.step, description=title)
+            self.progress.update(self.bar, completed=point.step)
+            self.share = max(self.share, point.share)
             if not console.is_terminal and time.monotonic() - self.reported > PLAIN_REPORT_SECONDS:
                 self.reported = time.monotonic()
-                left = _clock(point["seconds"] * (point["steps"] / point["step"] - 1))
-                say(f"  {title} {point['step'] / point['steps']:.0%}, {left} remaining")
+                left = _clock(point.seconds * (point.steps / point.step - 1))
+                say(f"  {title} {point.share:.0%}, {left} remaining")
 
     def finish(self) -> str:
         """End the process and all that it started. Returns why the job failed, or ""."""
@@ -82,8 +82,9 @@ class _Process:
         self.progress.remove_task(self.bar)
         code = self.process.returncode
         if code < 0:
-            return f"killed by {signal.Signals(-code).name}" + ", perhaps out of memory" * (code == -signal.SIGKILL)
-        return cause or f"its process ended with status {code}" * (not self.job.is_done())
+            hint = ", perhaps out of memory" if code == -signal.SIGKILL else ""
+            return f"killed by {signal.Signals(-code).name}{hint}"
+        return cause or ("" if self.job.is_done() else f"its process ended with status {code}")
 
 
 def run_locally(jobs: Sequence[Job], devices: Sequence[str], watch: Callable[[list[Job]], None]) -> dict[Job, str]:

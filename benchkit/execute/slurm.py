@@ -10,10 +10,12 @@ from importlib.util import find_spec
 from typing import Any
 
 from benchkit.common.errors import InputError
-from benchkit.common.files import read_cached, write_json
+from benchkit.common.records import write_record
 from benchkit.execute.job import Job
 from benchkit.execute.worker import work
-from benchkit.store.workspace import RunFolder, Workspace
+from benchkit.store.records import SlurmRecord
+from benchkit.store.run import RunFolder
+from benchkit.store.workspace import Workspace
 
 DEFAULTS = {"time": "12:00:00", "cpus-per-task": "4", "mem": "16G", "job-name": "benchkit"}
 MAX_REQUEUES = 50
@@ -64,7 +66,7 @@ def require_slurm() -> None:
         raise InputError("--slurm needs sbatch, srun and squeue on the PATH. Run it on a login node.")
 
 
-def submit(jobs: Sequence[Job], parameters: Mapping[str, Any], workspace: Workspace) -> list[Job]:
+def submit(jobs: Sequence[Job], options: Mapping[str, str], workspace: Workspace) -> list[Job]:
     """Submit, as one array, the jobs that are not already queued or running, and return them."""
     import submitit
 
@@ -74,29 +76,29 @@ def submit(jobs: Sequence[Job], parameters: Mapping[str, Any], workspace: Worksp
         if not fresh:
             return []
         executor = submitit.SlurmExecutor(workspace.root / "slurm", max_num_timeout=MAX_REQUEUES)
-        executor.update_parameters(**parameters)
+        executor.update_parameters(**sbatch_parameters(options))
         try:
             submitted = executor.map_array(SlurmTask(), [job.to_json() for job in fresh])
         except submitit.core.utils.FailedJobError as error:
             raise InputError(f"Slurm refused the jobs: {error} For a queue with no GPU, add gpus=0.") from error
         for job, handle in zip(fresh, submitted, strict=True):
             job.run.failure_file.unlink(missing_ok=True)
-            write_json(job.run.slurm_file, {"id": handle.job_id, "user": getpass.getuser()})
+            write_record(job.run.slurm_file, SlurmRecord(id=handle.job_id, user=getpass.getuser()))
     return fresh
 
 
 def queue_states(runs: Sequence[RunFolder]) -> dict[RunFolder, str]:
     """Slurm's state for each run that it still holds. `squeue`, unlike `sacct`, needs no accounting."""
-    submitted = {run: record for run in runs if (record := read_cached(run.slurm_file))}
+    submitted = {run: record for run in runs if (record := run.submission())}
     if not submitted or not shutil.which("squeue"):
         return {}
-    users = ",".join({record["user"] for record in submitted.values()})
+    users = ",".join({record.user for record in submitted.values()})
     command = ["squeue", "--noheader", "--array", f"--user={users}", "--format=%i %T"]
     answer = subprocess.run(command, capture_output=True, text=True, check=False)
     if answer.returncode:
         raise InputError(f"squeue failed, so it is unknown which jobs are alive: {answer.stderr.strip()}")
     states = dict(line.split() for line in answer.stdout.splitlines())
-    return {run: states[record["id"]] for run, record in submitted.items() if record["id"] in states}
+    return {run: states[record.id] for run, record in submitted.items() if record.id in states}
 
 
 def _minutes(text: str) -> int:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from benchkit.execute.slurm import queue_states
-from benchkit.store.entries import StoredEntry
-from benchkit.store.workspace import RunFolder
+from benchkit.store.entries import StoredEntry, are_done
+from benchkit.store.run import RunFolder
 from benchkit.training.history import read_history
 
 COLUMNS = ["model", "train_set", "profile", "fold", "seed", "state", "detail", "folder"]
@@ -16,10 +16,10 @@ COLUMNS = ["model", "train_set", "profile", "fold", "seed", "state", "detail", "
 def state_of(run: RunFolder, entries: Sequence[StoredEntry], queued: str = "") -> tuple[str, str]:
     """A run's state, and a few words on it."""
     last = read_history(run.history)[-1:]
-    reached = "".join(f"{point['stage']} {point['step'] / point['steps']:.0%}" for point in last)
+    reached = "".join(f"{point.stage} {point.share:.0%}" for point in last)
     if run.is_running():
         return "running", reached
-    if all(len(stored.scored()) == len(stored.score_ids) for stored in entries):
+    if are_done(run, entries):
         return "done", ""
     if queued:
         return ("running", reached) if queued == "RUNNING" else ("waiting", f"Slurm: {queued.lower()}")
@@ -27,6 +27,9 @@ def state_of(run: RunFolder, entries: Sequence[StoredEntry], queued: str = "") -
         return "failed", f"{cause} (see {run.log})"
     if run.slurm_file.exists():
         return "failed", "left Slurm's queue unfinished: cancelled or out of memory. Run the command again."
+    if run.fit():
+        lacking = "masks or scores" if run.is_fitted() else "weights"
+        return "waiting", f"some {lacking} are missing or damaged; the command that asked for them makes them again"
     return "waiting", f"stopped at {reached}; the same command resumes it" if reached else "not started"
 
 

@@ -11,6 +11,7 @@ from typing import Literal
 from benchkit.common.errors import InputError, raise_problems
 from benchkit.common.files import digest
 from benchkit.data.cohort.cohort import Cohort
+from benchkit.data.cohort.published import DataInfo
 from benchkit.data.cohort.splits import make_split
 from benchkit.data.cohort.targets import Target, outside_target
 from benchkit.data.dataset import Case, sites_of
@@ -18,7 +19,6 @@ from benchkit.data.formats.pairing import match, volumes_in
 from benchkit.data.labels import LabelMap
 from benchkit.data.opening import NAMES, Reading, open_datasets
 from benchkit.plugins.registry import installed
-from benchkit.store.results import DataInfo
 
 SECOND_READER = "second reader"
 
@@ -72,6 +72,8 @@ def prepare_submission(
         made = make_split(split, test.dataset.cases, test.groups)
         touched = [fold.name for fold in made.folds if masks.keys() & set(fold.test)]
         chosen = {fold.name: test.cases(fold.test) for fold in made.select(folds or touched, all_by_default=True)}
+        if made.kind == "source" and len(chosen) > 1:
+            raise InputError("A case has one mask for each source. Submit each with --folds SITE, under its own name.")
         layout = (made.kind, test.split_digest(made))
     else:
         chosen = {"all": target.cases or ()}

@@ -1,47 +1,120 @@
 """Finding finished runs, and the code that they were trained with."""
 
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from benchkit.common.errors import InputError, some
-from benchkit.common.files import digest
-from benchkit.plugins.model import Model
-from benchkit.plugins.registry import find_model
+from benchkit.common.files import digest, file_digest
+from benchkit.common.records import Options
+from benchkit.plugins.importing import in_place_of_loaded
+from benchkit.plugins.options import FILE, leaves
+from benchkit.plugins.reads import changed_files
+from benchkit.plugins.registry import Address, Plugin, find_plugin, load_plugin
+from benchkit.plugins.row import Row
 from benchkit.plugins.trust import is_trusted
-from benchkit.store.workspace import RunFolder
+from benchkit.store.records import JobRecord
+from benchkit.store.run import RunFolder
+from benchkit.store.snapshots import CODE, unpack_snapshot
 
 
 def find_runs(path: Path) -> list[RunFolder]:
     """The run at `path`, or the finished folds below it if they are all of one model."""
-    if (path / "job.json").is_file():
-        runs = [RunFolder(path)]
-    else:
-        below = [RunFolder(job.parent) for depth in ("*", "*/*") for job in sorted(path.glob(f"{depth}/job.json"))]
-        runs = [run for run in below if not run.description().get("validation")]
-    runs = [run for run in runs if run.is_fitted()]
-    if not runs:
+    is_one = (path / "job.json").is_file()
+    files = [path / "job.json"] if is_one else sorted([*path.glob("*/job.json"), *path.glob("*/*/job.json")])
+    jobs = {
+        run: job
+        for run in (RunFolder(file.parent) for file in files)
+        if (job := run.job()) and run.fit() and (is_one or not job.validation)
+    }
+    if not jobs:
         raise InputError(f"{path} holds no finished run. Give a folder such as runs/unet/promise12.")
-    descriptions = [run.description() for run in runs]
-    kinds = {digest(about["method"], about["task"], about["train_set"]) for about in descriptions}
-    if len(kinds) > 1 or len({(about["fold"], about["seed"]) for about in descriptions}) < len(runs):
+    kinds = {
+        digest(job.model_dump(include={"method", "task", "train_set", "revision", "trainer"})) for job in jobs.values()
+    }
+    if len(kinds) > 1 or len({(job.fold, job.seed) for job in jobs.values()}) < len(jobs):
         raise InputError(
-            f"{path} holds runs with different options, profiles or data: {some(run.path.name for run in runs)}. "
+            f"{path} holds runs with different code, options, profiles or data: {some(run.path.name for run in jobs)}. "
             "Give one of them, or a folder with only those to combine."
         )
-    return runs
+    return list(jobs)
 
 
-def stored_model(run: RunFolder, spec: str | None = None) -> Model:
-    """A run names its method, but a stranger's run must not choose what gets imported."""
-    about = run.description()
-    if spec is None and not is_trusted(about["spec"]):
+def check_weights(run: RunFolder) -> None:
+    if (fit := run.fit()) and (damaged := run.damaged_files(fit, thorough=True)):
         raise InputError(
-            f"{run.path} was trained with {about['spec']}, which is not installed. "
-            "If you trust that code, say where it is with --model FILE.py:NAME."
+            f"{damaged[0]} is missing or is not the file that training wrote. Copy the run again, or repeat "
+            "`benchkit run` to train it again."
         )
-    model, trained = find_model(spec or about["spec"]), about["method"]
-    if model.source != trained["source"] or (spec and model.name != trained["name"]):
-        raise InputError(f"{model.spec} is not the code that {run.path} was trained with. Restore it, or retrain.")
-    if trained["version"] > model.method.version:
-        raise InputError(f"{run.path} was trained with a later version of {model.name}. Upgrade benchkit.")
-    changed = {name: value for name, value in trained["options"].items() if value != model.options.get(name)}
-    return model.configured({name: value for name, value in changed.items() if not str(value).startswith("file:")})
+
+
+@contextmanager
+def trained_row(runs: Sequence[RunFolder], spec: str | None = None, trust: bool = False) -> Iterator[Row]:
+    """The row that these folds were trained as. A run from elsewhere never chooses what is executed."""
+    job = runs[0].job()
+    if job is None:
+        raise InputError(f"{runs[0].path} holds submitted masks, and no model.")
+    snapshots = [run.snapshot() for run in runs]
+    live = find_plugin(spec) if spec else _live_plugin(job, trust)
+    if live and live.defaults.version != job.method.version:
+        later = "a later" if job.method.version > live.defaults.version else "an earlier"
+        raise InputError(
+            f"{runs[0].path} was trained with {later} version of {live.name}: {job.method.version}, and not "
+            f"{live.defaults.version}. Use that version, or train it again."
+        )
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for run, snapshot in zip(runs, snapshots, strict=True):
+            unpack_snapshot(run, snapshot, folder)
+        options = job.method.options | job.inference
+        files = {token: folder / name for snapshot in snapshots for token, name in snapshot.options.items()}
+        first = snapshots[0]
+        if first.entry and not spec and (trust or all(is_trusted(snapshot.digest) for snapshot in snapshots)):
+            with in_place_of_loaded(folder / CODE):
+                address = Address(job.method.name, job.spec, str(folder / CODE / first.entry), first.attribute)
+                yield _restored(load_plugin(address), job, options, files)
+        else:
+            yield _restored(_same_code(live, job, runs, trust), job, options, files)
+
+
+def _live_plugin(job: JobRecord, trust: bool) -> Plugin | None:
+    if is_trusted(job.spec) or (trust and job.format == 1):
+        with suppress(InputError):  # moved, deleted or half edited
+            return find_plugin(job.spec)
+    return None
+
+
+def _same_code(live: Plugin | None, job: JobRecord, runs: Sequence[RunFolder], trust: bool) -> Plugin:
+    where, copy = runs[0].path, runs[0].snapshot().entry
+    remedy = f"add --trust to execute the copy in {runs[0].source}, or " if copy else ""
+    if live is None:
+        raise InputError(
+            f"{where} was trained with {job.spec}, which you have not installed or run. "
+            f"If you trust that code, {remedy}say where it is with --model FILE.py:NAME."
+        )
+    if live.is_built_in:  # a release keeps its models' weights usable until their version goes up
+        is_same = not copy and live.name == job.method.name
+    elif job.format == 1:
+        is_same = trust or job.method.source == digest(sorted(map(file_digest, live.source.outside.values())))
+        remedy = "add --trust to use it as it is now, or "
+    else:
+        unchanged = not any(changed_files(run.reads().files, live.source.root) for run in runs)
+        is_same = unchanged and (live.source.digest, live.attribute) == (
+            job.method.source,
+            runs[0].snapshot().attribute,
+        )
+    if not is_same or (job.format == 1 and live.name != job.method.name):
+        raise InputError(
+            f"{live.spec} is not the code that {where} was trained with. If you trust it, {remedy}train again."
+        )
+    return live
+
+
+def _restored(plugin: Plugin, job: JobRecord, options: Options, files: dict[str, Path]) -> Row:
+    profile = job.task.profile
+    defaults = Row.of(plugin, profile).files
+    for token in (leaf for leaf in leaves(options) if isinstance(leaf, str) and leaf.startswith(FILE)):
+        if job.format == 1 and token not in defaults:  # it kept no copy, so a method that reads it must fail
+            files.setdefault(token, Path("a file that this run kept no copy of"))
+    return Row.restored(plugin, profile, options, files)

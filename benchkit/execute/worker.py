@@ -42,7 +42,10 @@ def _execute(job: Job, device_name: str | None) -> None:
     device = torch.device(device_name or ("cuda:0" if torch.cuda.is_available() else "cpu"))
     if device.type == "cuda":
         torch.cuda.set_device(device)
-        torch.backends.cudnn.benchmark = True
+        torch.backends.cudnn.benchmark = not job.fit.deterministic
+    if job.fit.deterministic:
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True)
     execute(job, device)
 
 

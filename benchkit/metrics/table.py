@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from benchkit.metrics.suite import METRICS, Score
-from benchkit.store.results import CASE_COLUMNS
 
+CASE_COLUMNS = ["case", "structure", "region", "metric", "value", "status"]
 SUMMARY_METRICS = ["dsc", "hd95", "assd", "nsd", "arvd", "sensitivity", "ppv"]
 SUMMARY_STATUSES = ("missed", "spurious", "no_prediction")
 

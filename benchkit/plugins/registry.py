@@ -1,15 +1,21 @@
 """Finding methods: by entry point, as `file.py:NAME`, or as `package.module:NAME`."""
 
-from collections.abc import Mapping, Sequence
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchkit.common.errors import InputError, unknown
-from benchkit.plugins.importing import import_plugin, is_built_in
+from benchkit.common.files import digest
+from benchkit.plugins.importing import import_source, library_path, locate
 from benchkit.plugins.method import Method
-from benchkit.plugins.model import Model
 from benchkit.plugins.slices import from_network
+from benchkit.plugins.sources import Source, is_built_in
 
 GROUP = "benchkit.models"
 
@@ -18,62 +24,92 @@ class BrokenPlugin(InputError):
     """A plugin exists but cannot be imported."""
 
 
+class Address(NamedTuple):
+    name: str
+    spec: str  # what finds it again from any folder
+    target: str
+    attribute: str
+
+
+@dataclass(frozen=True)
+class Plugin:
+    name: str
+    spec: str
+    attribute: str
+    source: Source
+    defaults: Method
+
+    @property
+    def is_built_in(self) -> bool:
+        return not self.source.outside
+
+
 def installed() -> dict[str, EntryPoint]:
     """Built-in models come first, and no plugin can take one's name."""
-    points = sorted(entry_points(group=GROUP), key=lambda point: (not is_built_in(point.module), point.name))
+    folders = [*filter(os.path.isdir, library_path())]
+    return _installed(tuple(sys.path), tuple(os.stat(folder).st_mtime_ns for folder in folders))  # noqa: PTH116
+
+
+@cache
+def _installed(*unless_changed: object) -> dict[str, EntryPoint]:
     found: dict[str, EntryPoint] = {}
-    for point in points:
+    for point in sorted(entry_points(group=GROUP), key=lambda point: (not is_built_in(point.module), point.name)):
         found.setdefault(point.name, point)
     return found
 
 
-def find_model(spec: str) -> Model:
+def address_of(spec: str) -> Address:
     points = installed()
     if spec.lower() in points and spec not in points:
         spec = spec.lower()
     if spec in points:
-        name, target, attribute = spec, points[spec].module, points[spec].attr
-    elif ":" in spec or spec.endswith(".py"):
-        target, _, attribute = spec.rpartition(":")
-        if not target or not attribute.isidentifier():
-            raise InputError(f"Say which class or factory of '{spec}' to use, as in my_net.py:MyNet.")
-        name = attribute
-        if target.endswith(".py"):
-            target = str(Path(target).expanduser().absolute())
-            spec = f"{target}:{attribute}"
-            if not Path(target).is_file():
-                raise InputError(f"{target} does not exist.")
-    else:
+        return Address(spec, spec, points[spec].module, points[spec].attr)
+    if ":" not in spec and not spec.endswith(".py"):
         raise unknown("model", spec, points)
+    target, _, attribute = spec.rpartition(":")
+    if not target or not attribute.isidentifier():
+        raise InputError(f"Say which class or factory of '{spec}' to use, as in my_net.py:MyNet.")
+    top = target.partition(".")[0]
+    if (
+        target.endswith(".py")
+        or "/" in target
+        or (top != "benchkit" and (Path(top).is_dir() or Path(f"{top}.py").is_file()))
+    ):
+        target = os.path.abspath(Path(target).expanduser())  # noqa: PTH100 (resolving would follow links)
+    if target.endswith(".py") and not Path(target).is_file():
+        raise InputError(f"{target} does not exist.")
+    return Address(attribute, f"{target}:{attribute}", target, attribute)
+
+
+def find_plugin(spec: str) -> Plugin:
+    return load_plugin(address_of(spec))
+
+
+def source_at(address: Address) -> Source:
+    with _named_if_broken(address):
+        return locate(address.target)
+
+
+def load_plugin(address: Address) -> Plugin:
+    source = source_at(address)
+    with _named_if_broken(address):
+        method = as_method(getattr(import_source(source), address.attribute))
+    return Plugin(address.name, address.spec, address.attribute, source, method)
+
+
+@contextmanager
+def _named_if_broken(address: Address) -> Iterator[None]:
     try:
-        module, source = import_plugin(target, installed=spec in points)
-        method = as_method(getattr(module, attribute))
+        yield
     except (Exception, SystemExit) as error:
-        raise BrokenPlugin(f"Model {name} cannot be loaded from {target}: {type(error).__name__}: {error}") from error
-    return Model(name, spec, method, source, method)
+        cause = f"{type(error).__name__}: {error}"
+        raise BrokenPlugin(f"Model {address.name} cannot be loaded from {address.target}: {cause}") from error
 
 
-def select_models(specs: Sequence[str], settings: Mapping[str, Any]) -> tuple[list[Model], list[str]]:
-    """The models with their `MODEL.OPTION` settings, and a message for each plugin that is broken."""
-    models: dict[str, Model] = {}
-    broken: dict[str, str] = {}
-    for spec in (name for typed in specs for name in (installed() if typed == "all" else [typed])):
-        try:
-            model = find_model(spec)
-        except BrokenPlugin as error:
-            broken[spec.rpartition(":")[2]] = str(error)
-            continue
-        if models.setdefault(model.name, model).spec != model.spec:
-            raise InputError(f"Two models are called {model.name}. Rename one.")
-    if not models:
-        raise InputError("\n".join(broken.values()) or "Name at least one model, or all.")
-    chosen: dict[str, dict[str, Any]] = {name: {} for name in (*models, *broken)}
-    for key, value in settings.items():
-        name, _, option = key.rpartition(".")
-        if name not in chosen:
-            raise InputError(f"--set {key}: {unknown('model', name, models)} Write --set MODEL.OPTION=VALUE.")
-        chosen[name][option] = value
-    return [model.configured(chosen[name]) for name, model in models.items()], list(broken.values())
+def origin_of(spec: str) -> str:
+    """Tells two plugins of one name apart, without giving a path away. Empty for an installed one."""
+    target = spec.rpartition(":")[0]
+    return f"{Path(target).name} {digest(target)[:4]}" if target else ""
 
 
 def as_method(plugin: Any) -> Method:

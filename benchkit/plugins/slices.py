@@ -1,20 +1,25 @@
-"""Methods that train one 2D network on slices, so that rows differ in architecture alone."""
+"""Methods that train one network under a recipe, so that rows can differ in architecture alone."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
-from benchkit.plugins.method import Method, Predictor, Task, require
+from benchkit.common.records import Options
+from benchkit.plugins.method import Method, recipe_option, require
+from benchkit.study.presets import DEFAULT_PRESET
+from benchkit.study.profiles import Profile, Task
+from benchkit.study.recipe import RecipeSpec
 
 if TYPE_CHECKING:
     import torch
     from torch import nn
 
     from benchkit.data.dataset import Case
+    from benchkit.training.prediction import Predictor
     from benchkit.training.recipe import Recipe
     from benchkit.training.trainer import Trainer
 
@@ -23,51 +28,95 @@ STAGE = "segmenter"
 
 @dataclass(frozen=True, kw_only=True)
 class SliceMethod(Method):
-    """A 2D network under the common preprocessing, augmentation, loss and optimiser."""
+    """A network under the study's recipe. Write `network`.
 
-    learning_rate: float = 3e-3
-    batch: int | None = None  # the profile's, unless set
+    Set `dimensions = 3` for a network that takes 3D patches, and `default_recipe` to name the recipe that it gets
+    when the study names none.
+
+    Args:
+        learning_rate: Short for `recipe.learning_rate`.
+        batch: Short for `recipe.batch`.
+        recipe: The recipe in use, which benchkit fills in.
+    """
+
+    default_recipe: ClassVar[str] = DEFAULT_PRESET
+    dimensions = 2
+
+    learning_rate: float | None = recipe_option("learning_rate")
+    batch: int | None = recipe_option("batch")
+    recipe: RecipeSpec = field(default_factory=RecipeSpec)
+
+    def __init_subclass__(cls) -> None:
+        if "recipe" in vars(cls):
+            raise TypeError("benchkit fills in `recipe`. Set `default_recipe`, or write `recipe_changes`")
+        super().__init_subclass__()
 
     def __post_init__(self) -> None:
-        require(self.learning_rate > 0, "learning_rate must be positive")
-        require(self.batch is None or self.batch > 0, "batch must be positive")
+        require(self.dimensions in (2, 3), "dimensions must be 2 or 3")
 
     @abstractmethod
     def network(self, task: Task) -> nn.Module:
-        """Maps (batch, task.in_channels, H, W) to logits of shape (batch, task.classes, H, W)."""
+        """A network from (batch, `task.in_channels`, ...) to logits of (batch, `task.classes`, ...), at one size.
+
+        Args:
+            task: Its channels include the recipe's context slices.
+        """
 
     def initial_network(self, task: Task) -> nn.Module:
-        """The network that training starts from: the place to load pretrained weights."""
+        """The network that training starts from: the place to load pretrained weights.
+
+        Args:
+            task: As for `network`.
+        """
         return self.network(task)
 
-    def recipe(self, task: Task) -> Recipe:
-        from benchkit.training.preprocessing import Preprocessing
-        from benchkit.training.recipe import Recipe
+    def recipe_changes(self, profile: Profile) -> Options:
+        """Keys that this network sets in any recipe that it is given. The board marks them.
 
-        profile = task.profile
-        preprocessing = Preprocessing((None, profile.pixel_mm, profile.pixel_mm))
-        patch = (profile.patch, profile.patch)
-        return Recipe(preprocessing, patch, self.batch or profile.batch, self.learning_rate)
+        Args:
+            profile: The run's.
+        """
+        return {}
+
+    def network_task(self, task: Task) -> Task:
+        """The task as `network` is given it, for a subclass that writes its own `fit` and `load`.
+
+        Args:
+            task: The trainer's.
+        """
+        return replace(task, channels=task.channels * (2 * self.recipe.context + 1))
 
     def fit(self, cases: Sequence[Case], trainer: Trainer) -> None:
-        self.recipe(trainer.task).fit(STAGE, lambda: self.initial_network(trainer.task), cases, trainer)
+        task = self.network_task(trainer.task)
+        self._carried_out(task).fit(STAGE, lambda: self.initial_network(task), cases, trainer)
 
     def load(self, folder: Path, device: torch.device) -> Predictor:
         from benchkit.training.checkpoints import load_weights
 
-        task = Task.load(folder)
-        return self.recipe(task).predictor(load_weights(self.network(task), folder, STAGE, device))
+        task = self.network_task(Task.load(folder))
+        return self._carried_out(task).predictor(load_weights(self.network(task), folder, STAGE, device))
+
+    def _carried_out(self, task: Task) -> Recipe:
+        from benchkit.training.recipe import Recipe
+
+        return Recipe.of(self.recipe, task.profile, self.dimensions)
 
 
 def from_network(factory: Callable[[int, int], nn.Module]) -> Method:
-    """A method from an `nn.Module` class or factory that takes `(in_channels, classes)`."""
+    """A method from a plain network.
 
-    @dataclass(frozen=True, kw_only=True)
+    Args:
+        factory: An `nn.Module` class or a function that takes `(in_channels, classes)`. It is 2D, unless it has
+            the attribute `dimensions = 3`.
+    """
+
     class PlainNetwork(SliceMethod):
+        dimensions = getattr(factory, "dimensions", 2)
+
         def network(self, task: Task) -> nn.Module:
             return factory(task.in_channels, task.classes)
 
         def describe(self) -> str:
-            return (factory.__doc__ or "A 2D network").strip().partition("\n")[0]
+            return (factory.__doc__ or f"A {self.dimensions}D network").strip().partition("\n")[0]
 
     return PlainNetwork()

@@ -1,4 +1,4 @@
-"""The source files that an outside method is made of, found without importing them."""
+"""The source files that a method is made of, found without importing them."""
 
 import ast
 import site
@@ -6,38 +6,82 @@ import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
+from typing import Self
 
-from benchkit.common.files import digest, file_digest
+from benchkit.common.files import digest
+from benchkit.common.syntax import content_digest, syntax_tree
 
-OWN_PACKAGES = ("benchkit",)
+BUILT_IN_MODELS = ("benchkit.baselines", "benchkit.cdanet")
 
 
-def source_files(module: str, file: Path | None = None) -> dict[str, Path]:
+@dataclass(frozen=True)
+class Source:
     """A module, and the modules of its own package or of the user's that it imports, even inside functions."""
-    found: dict[str, Path] = {}
-    package = module.partition(".")[0]
-    pending = [(module, file)] if file else list(_locate(module))
-    while pending:
-        name, path = pending.pop()
-        if name in found or not (name.partition(".")[0] == package or is_local(path)):
-            continue
-        found[name] = path
-        for imported in _imports(name, path):
-            if imported.partition(".")[0] not in (*OWN_PACKAGES, *sys.stdlib_module_names):
-                pending += _locate(imported)
-    return found
+
+    entry: str
+    file: Path | None  # where the plugin was given as a file, and so has no module name of its own
+    modules: dict[str, Path]
+    digest: str
+
+    @classmethod
+    def of(cls, entry: str, file: Path | None = None) -> Self:
+        found: dict[str, Path] = {}
+        package = entry.partition(".")[0]
+        pending = [(entry, file)] if file else list(_locate(entry))
+        while pending:
+            name, path = pending.pop()
+            top = name.partition(".")[0]
+            is_its_own = is_built_in(name) if top == "benchkit" else top == package or is_local(path)
+            if name not in found and is_its_own:
+                found[name] = path
+                for imported in _imports(name, path):
+                    if is_built_in(imported) or imported.partition(".")[0] not in (
+                        "benchkit",
+                        *sys.stdlib_module_names,
+                    ):
+                        pending += _locate(imported)
+        contents = {"" if path == file else name: content_digest(path) for name, path in found.items()}
+        return cls(entry, file, found, digest(contents))
+
+    @property
+    def outside(self) -> dict[str, Path]:
+        """The modules that are not benchkit's."""
+        return {name: path for name, path in self.modules.items() if not is_built_in(name)}
+
+    @property
+    def root(self) -> Path:
+        """The folder that it is imported from."""
+        return self.file.parent if self.file else _root_of(self.entry, self.modules[self.entry])
+
+    def layout(self) -> dict[str, Path]:
+        """Its modules by the relative paths that they import from."""
+        return {
+            path.relative_to(path.parent if path == self.file else _root_of(name, path)).as_posix(): path
+            for name, path in self.outside.items()
+        }
 
 
-def source_digest(files: dict[str, Path]) -> str:
-    return digest(sorted(file_digest(path) for path in files.values()))
+def is_built_in(module: str) -> bool:
+    return f"{module}.".startswith(tuple(f"{package}." for package in BUILT_IN_MODELS))
 
 
 def is_local(path: Path) -> bool:
-    libraries = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
-    return not any(path.is_relative_to(folder) for folder in libraries)
+    """Whether a file is the user's own, and not of an installed library."""
+    return not {"site-packages", "dist-packages"} & set(path.parts) and not str(path).startswith(_libraries())
+
+
+@cache
+def _libraries() -> tuple[str, ...]:
+    return tuple(f"{folder}/" for folder in (*site.getsitepackages(), sysconfig.get_path("stdlib")))
+
+
+def _root_of(module: str, path: Path) -> Path:
+    return path.parents[module.count(".") + (path.stem == "__init__")]
 
 
 def _locate(module: str) -> Iterator[tuple[str, Path]]:
@@ -46,7 +90,7 @@ def _locate(module: str) -> Iterator[tuple[str, Path]]:
     folders: Sequence[str] | None = None
     for depth in range(1, len(parts) + 1):
         name = ".".join(parts[:depth])
-        spec = PathFinder.find_spec(parts[depth - 1], folders)
+        spec = PathFinder.find_spec(parts[depth - 1], folders) if name != "benchkit" else None
         if spec is None and folders is None:
             with suppress(ValueError):  # already imported, by a loader that left no spec
                 spec = find_spec(name)  # an editable install has a finder of its own
@@ -58,18 +102,17 @@ def _locate(module: str) -> Iterator[tuple[str, Path]]:
 
 
 def _imports(module: str, path: Path) -> Iterator[str]:
-    if path.suffix != ".py":
-        return
-    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-    for node in ast.walk(ast.parse(path.read_bytes(), path)):
+    if path.suffix == ".py":
+        yield from _imported_by(syntax_tree(path), module if path.name == "__init__.py" else module.rpartition(".")[0])
+
+
+@cache
+def _imported_by(tree: ast.AST, package: str) -> list[str]:
+    names: list[str] = []
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            names += (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.level <= (package.count(".") + 1 if package else 0):
             base = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (f"{base}.{alias.name}" for alias in node.names)
-        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
-            yield from (
-                arg.value
-                for arg in node.args[:1]
-                if isinstance(arg, ast.Constant) and isinstance(arg.value, str) and arg.value[:1].isalpha()
-            )
+            names += (f"{base}.{alias.name}" for alias in node.names)
+    return names

@@ -1,39 +1,29 @@
 """What a board is made from: the scores of one fit on one test set, with their provenance."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from benchkit.common.records import Frozen, Options
+from benchkit.data.cohort.published import CaseInfo, DataInfo
+from benchkit.study.recipe import RecipeSpec
+from benchkit.study.study import Study
 
 if TYPE_CHECKING:
     import pandas as pd
 
-CASE_COLUMNS = ["case", "structure", "region", "metric", "value", "status"]
 
-
-class BoardError(Exception):
-    """A source or an option that the user must fix."""
-
-
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class DataInfo(Frozen):
-    name: str
-    digest: str
-    cases: int = 0
-    synthetic: bool = False
-    origin: str = ""
-    licence: str = ""
-    citation: str = ""
-    notes: tuple[str, ...] = ()
+class Training(NamedTuple):
+    data: str
+    split: str
+    split_digest: str
+    profile: str
+    budget: int
 
 
 class Conditions(Frozen):
     train: DataInfo
     test: DataInfo
-    split: str  # kfold, site, file or validation
+    split: str  # kfold, site, source, file or validation
     split_digest: str
     profile: str
     budget: int
@@ -41,11 +31,11 @@ class Conditions(Frozen):
     metrics_version: int
 
     @property
-    def training_key(self) -> tuple[Any, ...]:
-        return (self.train.digest, self.split, self.split_digest, self.profile, self.budget)
+    def training_key(self) -> Training:
+        return Training(self.train.digest, self.split, self.split_digest, self.profile, self.budget)
 
     @property
-    def key(self) -> tuple[Any, ...]:
+    def key(self) -> tuple[object, ...]:
         """What rows must share to be ranked together, besides their test cases."""
         return (*self.training_key, self.test.digest, self.structures, self.metrics_version)
 
@@ -54,15 +44,17 @@ class Conditions(Frozen):
         return self.train.digest == self.test.digest
 
 
-class CaseInfo(Frozen):
-    case: str
-    patient: str
-    site: str
+class Recipes(Frozen):
+    own: RecipeSpec
+    own_training: bool = False  # the method has its own `fit`, so only the post-processing applies
+    study: RecipeSpec
+    study_name: str
 
 
 class Entry(Frozen):
     model: str  # with the options that differ from the defaults
-    method: str  # identifies the version, source and options
+    origin: str = ""  # tells plugins of one name apart
+    method: str  # identifies the version, source, options and recipe
     config: str  # that, and the conditions of training
     kind: Literal["trained", "external", "reader"] = "trained"
     conditions: Conditions
@@ -72,12 +64,15 @@ class Entry(Frozen):
     cases: tuple[CaseInfo, ...]  # all that should be scored
     left_out: tuple[str, ...] = ()  # test cases that would have leaked
     train_sites: tuple[str, ...] = ()
-    options: dict[str, Any] = {}
-    advantages: tuple[str, ...] = ()
+    options: Options = {}
+    recipes: Recipes | None = None
+    chosen: str = ""  # the variant that tuning chose for this fold and seed
+    advantages: tuple[str, ...] = ()  # the marks that no recipe shows
     citation: str = ""
     cost: dict[str, float] = {}
     environment: dict[str, str] = {}
     command: str = ""
+    replay: Study | None = None  # of this row alone. Its paths are absolute until it is published
     planned_at: float = 0.0
     configs_tried: int = 1
 

@@ -1,110 +1,23 @@
-"""The workspace's folders and files, which are the record of every result."""
+"""The workspace's folders, whose files are the record of every result."""
 
 import os
 import uuid
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from benchkit.common.errors import InputError
-from benchkit.common.files import read_cached, read_json, safe_name, write_json, write_text
+from benchkit.common.files import safe_name, write_text
+from benchkit.common.records import write_record
+from benchkit.store.migrations import read_versioned
+from benchkit.store.records import FORMAT, WorkspaceRecord
+from benchkit.store.run import RunFolder
 
-WORKSPACE_FORMAT = 1
-RUN_FORMAT = 1
-
-
-def check_format(path: Path, known: int) -> dict[str, Any]:
-    record = read_json(path)
-    if not isinstance(record, dict) or record.get("format") != known:
-        raise InputError(f"{path} is not in format {known}, the one that this release reads. Upgrade benchkit.")
-    return record
-
-
-@dataclass(frozen=True)
-class RunFolder:
-    """One fit, with all that was predicted and scored from it."""
-
-    path: Path
-
-    @property
-    def model(self) -> Path:
-        return self.path / "model"
-
-    @property
-    def predictions(self) -> Path:
-        return self.path / "predictions"
-
-    @property
-    def job_file(self) -> Path:
-        return self.path / "job.json"
-
-    @property
-    def fit_file(self) -> Path:
-        return self.path / "fit.json"
-
-    @property
-    def history(self) -> Path:
-        return self.path / "history.jsonl"
-
-    @property
-    def log(self) -> Path:
-        return self.path / "log.txt"
-
-    @property
-    def failure_file(self) -> Path:
-        return self.path / "failure.json"
-
-    @property
-    def slurm_file(self) -> Path:
-        return self.path / "slurm.json"
-
-    def description(self) -> dict[str, Any]:
-        return check_format(self.job_file, RUN_FORMAT)
-
-    def entry_file(self, name: str) -> Path:
-        return self.path / "scores" / "entries" / f"{name}.json"
-
-    def entry_files(self) -> list[Path]:
-        return sorted(self.entry_file("").parent.glob("[!.]*.json"))
-
-    def scores_file(self, evaluation: str) -> Path:
-        return self.path / "scores" / f"{evaluation}.json"
-
-    def read_scores(self, evaluation: str) -> dict[str, Any]:
-        return read_cached(self.scores_file(evaluation)) or {}
-
-    def model_files(self) -> dict[str, int]:
-        files = sorted(path for path in self.model.rglob("[!.]*") if path.is_file())
-        return {path.relative_to(self.model).as_posix(): path.stat().st_size for path in files}
-
-    def is_fitted(self) -> bool:
-        fit = read_cached(self.fit_file)
-        return fit is not None and fit["files"].items() <= self.model_files().items()
-
-    def lock(self) -> FileLock:
-        """The kernel's lock, which ends with its process and which NFS honours across hosts."""
-        return FileLock(self.path / ".lock")
-
-    def is_running(self) -> bool:
-        if not self.path.exists():
-            return False
-        try:
-            with self.lock().acquire(timeout=0):
-                return False
-        except Timeout:
-            return True
-        except OSError:  # a read-only copy of a workspace
-            return False
-
-    def record_failure(self, cause: str) -> None:
-        with suppress(OSError):  # the cause may be a full disk
-            write_json(self.failure_file, {"cause": cause})
-
-    def failure(self) -> str:
-        return (read_cached(self.failure_file) or {}).get("cause", "")
+FOLDERS = ("runs", "cache", "datasets", "pseudonyms", "mlflow", "slurm")
+IGNORE_ALL = "# Holds patients' images and ids\n*\n"
+LEFT_BY_FORMAT_1 = {"cases", "fingerprints", "overlap"}  # in cache/, by a first run that was refused
 
 
 @dataclass(frozen=True)
@@ -118,7 +31,7 @@ class Workspace:
             raise InputError(f"{root} is a file. A workspace is a folder.")
         workspace = cls(root)
         if workspace.exists():
-            check_format(workspace.marker, WORKSPACE_FORMAT)
+            workspace.record()
         return workspace
 
     @property
@@ -129,9 +42,8 @@ class Workspace:
     def cache(self) -> Path:
         return self.root / "cache"
 
-    @property
-    def id(self) -> str:
-        return read_json(self.marker)["id"]
+    def record(self) -> WorkspaceRecord:
+        return read_versioned(self.marker, WorkspaceRecord)
 
     def exists(self) -> bool:
         return self.marker.is_file()
@@ -142,19 +54,46 @@ class Workspace:
         return self
 
     def create(self) -> None:
+        """Call this before anything is written, so that git never sees a patient's file."""
+        if not self.exists():
+            self._refuse_others_folders()
+        ignore = self.root / ".gitignore"
+        if not ignore.exists() and all(map(self._is_ours, self.root.glob("*"))):
+            write_text(ignore, IGNORE_ALL)
+        if not _ignores_all(self.root):  # the folder is also the user's, whose own files git must still see
+            for folder in (self.root / name for name in FOLDERS):
+                if not (folder / ".gitignore").exists():
+                    write_text(folder / ".gitignore", IGNORE_ALL)
         with self.lock("workspace"):
             if not self.exists():
-                if not any(path.name not in ("cache", ".workspace.lock") for path in self.root.iterdir()):
-                    write_text(self.root / ".gitignore", "# Holds patients' images and ids\n*\n")
-                write_json(self.marker, {"format": WORKSPACE_FORMAT, "id": uuid.uuid4().hex})
+                write_record(self.marker, WorkspaceRecord(id=uuid.uuid4().hex))
+
+    def raise_format(self) -> None:
+        """Before new records join older ones, so that an older release stops with a clear message."""
+        if (record := self.record()).format < FORMAT:
+            write_record(self.marker, WorkspaceRecord(id=record.id))
 
     def lock(self, name: str) -> FileLock:
-        self.root.mkdir(parents=True, exist_ok=True)
         return FileLock(self.root / f".{name}.lock")
 
     def run(self, model: str, train_set: str, fold: str, seed: int, key: str) -> RunFolder:
-        name = f"{'fold' * fold.isdecimal()}{safe_name(fold)}-s{seed}-{key[:10]}"
-        return RunFolder(self.root / "runs" / safe_name(model) / safe_name(train_set) / name)
+        name = f"fold{fold}" if fold.isdecimal() else safe_name(fold)
+        return RunFolder(self.root / "runs" / safe_name(model) / safe_name(train_set) / f"{name}-s{seed}-{key[:10]}")
 
-    def runs(self) -> list[RunFolder]:
-        return [RunFolder(path.parent) for path in sorted(self.root.glob("runs/*/*/*/job.json"))]
+    def runs(self, model: str | None = None) -> list[RunFolder]:
+        pattern = f"runs/{'*' if model is None else safe_name(model)}/*/*/job.json"
+        return [RunFolder(path.parent) for path in sorted(self.root.glob(pattern))]
+
+    def _is_ours(self, path: Path) -> bool:
+        return path.name in FOLDERS or path == self.marker or (path.name.startswith(".") and path.suffix == ".lock")
+
+    def _refuse_others_folders(self) -> None:
+        for folder in (self.root / name for name in FOLDERS):
+            is_used = folder.is_file() or {path.name for path in folder.glob("*")} - LEFT_BY_FORMAT_1
+            if is_used and not _ignores_all(folder) and not _ignores_all(self.root):
+                raise InputError(f"{self.root} has a {folder.name} that is not benchkit's. Give another --workspace.")
+
+
+def _ignores_all(folder: Path) -> bool:
+    ignore = folder / ".gitignore"
+    return ignore.is_file() and ignore.read_bytes() == IGNORE_ALL.encode()

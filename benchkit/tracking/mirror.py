@@ -8,12 +8,14 @@ from benchkit.common.csvs import csv_text
 from benchkit.common.files import digest
 from benchkit.common.progress import say
 from benchkit.execute.status import state_of
-from benchkit.leaderboards.analysis.grouping import build_tables
+from benchkit.leaderboards.analysis.board import Board
 from benchkit.leaderboards.analysis.metrics import METRICS
 from benchkit.leaderboards.analysis.scores import scores_frame
 from benchkit.leaderboards.analysis.tables import Row, Table
+from benchkit.plugins.options import publishable
 from benchkit.store.entries import board_records, entries_of
-from benchkit.store.workspace import RunFolder, Workspace
+from benchkit.store.run import RunFolder
+from benchkit.store.workspace import Workspace
 from benchkit.tracking.store import STATE_TAG, Store, key_name
 from benchkit.training.history import read_history
 
@@ -43,7 +45,7 @@ class Mirror:
     def _attempt(self, only: Sequence[RunFolder] | None) -> bool:
         try:
             with self.workspace.lock("mlflow"):
-                self._update(Store(self.workspace.root, self.workspace.id), only)
+                self._update(Store(self.workspace.root, self.workspace.record().id), only)
         except Exception as error:  # MLflow, requests and SQLAlchemy each raise their own kinds
             cause = str(error).partition("\n")[0][:160]
             say(f"MLflow is not up to date ({cause}). No result is lost; `benchkit sync` catches up.")
@@ -58,7 +60,10 @@ class Mirror:
             if run.log.exists() and (only is None or run in only or _id(run) in live):
                 _mirror_job(store, existing.get(_id(run)), run)
         if only is None:
-            _mirror_rows(store, existing, build_tables(board_records(self.workspace)))
+            kept = set(map(_id, self.workspace.runs()))
+            for removed in (key for key in existing if key not in kept and not key.startswith(SUMMARY)):
+                store.delete(existing[removed])
+            _mirror_rows(store, existing, Board(board_records(self.workspace)).tables)
 
 
 def _id(run: RunFolder) -> str:
@@ -69,24 +74,32 @@ def _mirror_job(store: Store, found: Any, run: RunFolder) -> None:
     entries = sorted(entries_of([run]), key=lambda stored: stored.entry.planned_at)
     entries = list({stored.evaluation: stored for stored in entries}.values())  # the newest for each test set
     status, history = STATUS[state_of(run, entries)[0]], read_history(run.history)
-    state = digest(status, len(history), sorted((stored.name, digest(stored.scored())) for stored in entries))
+    state = digest(
+        status,
+        len(history),
+        sorted(
+            (stored.name, sorted(stored.scored()), [score.prediction for score in stored.scored().values()])
+            for stored in entries
+        ),
+    )
     if found and found.data.tags.get(STATE_TAG) == state:
         return
-    about, records = run.description(), [stored.record() for stored in entries]
-    method, profile = about["method"], about["task"]["profile"]
-    name = f"{method['name']} {about['train_set']} {run.path.name}"
-    found = found or store.create("jobs", _id(run), name)
-    params = {key: about[key] for key in ("train_set", "fold", "seed", "validation", "key")} | method["options"]
+    job, records = run.job(), [stored.record() for stored in entries]
+    assert job is not None  # submitted masks have no log
+    found = found or store.create("jobs", _id(run), f"{job.method.name} {job.train_set} {run.path.name}")
+    params = job.model_dump(include={"train_set", "fold", "seed", "validation", "key"})
+    params |= (records[0].entry.options if records else {}) | publishable(job.method.options)
+    profile = job.task.profile
     params |= {
-        "model": method["name"],
-        "version": method["version"],
-        "profile": profile["name"],
-        "budget": profile["budget"],
+        "model": job.method.name,
+        "version": job.method.version,
+        "profile": profile.name,
+        "budget": profile.budget,
     }
-    points = [
-        (key_name(point["stage"], curve), point[curve], point["step"])
+    points: list[Point] = [
+        (key_name(point.stage, curve), getattr(point, curve), point.step)
         for point in history
-        if point["slices"] > found.data.metrics.get(key_name(point["stage"], "slices"), 0)
+        if point.slices > found.data.metrics.get(key_name(point.stage, "slices"), 0)
         for curve in ("loss", "learning_rate", "slices")
     ]
     for stored, record in zip(entries, records, strict=True):

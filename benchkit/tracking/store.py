@@ -91,7 +91,8 @@ class Store:
         from mlflow.entities import Metric, Param
 
         now = int(time.time() * 1000)
-        fresh = [Param(key_name(k), str(v)[:500]) for k, v in params.items() if key_name(k) not in run.data.params]
+        named = {key_name(*name.split(".")): value for name, value in params.items()}
+        fresh = [Param(k, str(v)[:500]) for k, v in named.items() if k not in run.data.params]
         metrics = [Metric(key, value, now, step) for key, value, step in points]
         self.client.log_batch(run.info.run_id, metrics, fresh)
 

@@ -1,72 +1,61 @@
 """Augmentation of whole batches, on their device and without waiting for it."""
 
 import math
-from dataclasses import dataclass
 
 import torch
 from torch.nn import functional as F
 
+from benchkit.study.recipe import Augmentation
+
 ELASTIC_NODES = 4
 
 
-@dataclass(frozen=True)
-class Augmentation:
-    """Each strength is the limit of a uniform draw. Geometry is in-plane, also for 3D patches."""
+def window_side(limits: Augmentation, patch: int) -> int:
+    """The side of the crop that every turned and zoomed patch fits in."""
+    angle = math.radians(min(limits.rotation_degrees, 45))
+    reach = (math.cos(angle) + math.sin(angle)) * limits.zoom + 2 * limits.elastic
+    return patch + 2 * math.ceil(patch * (reach - 1) / 2)
 
-    rotation_degrees: float = 15.0
-    zoom: float = 1.25
-    elastic: float = 0.0  # displacement, as a share of the patch's side
-    flip_front_back: bool = False  # left and right are always flipped
-    contrast: float = 1.35
-    brightness: float = 0.3
-    bias_field: float = 0.2  # a smooth gradient, as a receiver coil casts
-    gamma: float = 1.0
-    blur: float = 0.0  # weight of a 3×3 mean
-    noise: float = 0.1
 
-    def window(self, patch: int) -> int:
-        """The side of the crop that every turned and zoomed patch fits in."""
-        angle = math.radians(min(self.rotation_degrees, 45))
-        reach = (math.cos(angle) + math.sin(angle)) * self.zoom + 2 * self.elastic
-        return patch + 2 * math.ceil(patch * (reach - 1) / 2)
+def augment(
+    limits: Augmentation, windows: torch.Tensor, image_channels: int, patch: tuple[int, ...]
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Windows of (batch, channel, z, y, x) to images and label shares of `patch` (y, x) pixels."""
+    warped = F.grid_sample(windows.flatten(1, 2), _grid(limits, windows, patch), align_corners=False)
+    warped = warped.unflatten(1, windows.shape[1:3])
+    return _shade(limits, warped[:, :image_channels]), warped[:, image_channels:]
 
-    def __call__(
-        self, windows: torch.Tensor, image_channels: int, patch: tuple[int, ...]
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Windows of (batch, channel, z, y, x) to images and label shares of `patch` (y, x) pixels."""
-        warped = F.grid_sample(windows.flatten(1, 2), self._grid(windows, patch), align_corners=False)
-        warped = warped.unflatten(1, windows.shape[1:3])
-        return self._shade(warped[:, :image_channels]), warped[:, image_channels:]
 
-    def _grid(self, windows: torch.Tensor, patch: tuple[int, ...]) -> torch.Tensor:
-        count, device = len(windows), windows.device
-        turn, zoom, flip_x, flip_y = _uniform((4, count, 1, 1), device)
-        angle, scale = turn * math.radians(self.rotation_degrees), self.zoom**zoom
-        cos, sin = scale * angle.cos(), scale * angle.sin()
-        y, x = (torch.arange(side, device=device) - (side - 1) / 2 for side in patch)
-        x = x * torch.where(flip_x < 0, -1, 1)
-        y = y[:, None] * torch.where((flip_y < 0) & self.flip_front_back, -1, 1)
-        columns, rows = cos * x - sin * y, sin * x + cos * y
-        if self.elastic:
-            shift = _smooth_field(count, 2, ELASTIC_NODES, patch, device) * self.elastic * max(patch)
-            columns, rows = columns + shift[:, 0], rows + shift[:, 1]
-        return torch.stack([columns * (2 / windows.shape[-1]), rows * (2 / windows.shape[-2])], dim=-1)
+def _grid(limits: Augmentation, windows: torch.Tensor, patch: tuple[int, ...]) -> torch.Tensor:
+    count, device = len(windows), windows.device
+    turn, zoom, flip_x, flip_y = _uniform((4, count, 1, 1), device)
+    angle, scale = turn * math.radians(limits.rotation_degrees), limits.zoom**zoom
+    cos, sin = scale * angle.cos(), scale * angle.sin()
+    y, x = (torch.arange(side, device=device) - (side - 1) / 2 for side in patch)
+    x = x * torch.where(flip_x < 0, -1, 1)
+    y = y[:, None] * torch.where((flip_y < 0) & limits.flip_front_back, -1, 1)
+    columns, rows = cos * x - sin * y, sin * x + cos * y
+    if limits.elastic:
+        shift = _smooth_field(count, 2, ELASTIC_NODES, patch, device) * limits.elastic * max(patch)
+        columns, rows = columns + shift[:, 0], rows + shift[:, 1]
+    return torch.stack([columns * (2 / windows.shape[-1]), rows * (2 / windows.shape[-2])], dim=-1)
 
-    def _shade(self, images: torch.Tensor) -> torch.Tensor:
-        count, channels, device = *images.shape[:2], images.device
-        contrast, brightness, gamma, blur, noise = _uniform((5, count, channels, 1, 1, 1), device)
-        if self.gamma != 1:
-            low = images.amin(dim=(2, 3, 4), keepdim=True)
-            span = images.amax(dim=(2, 3, 4), keepdim=True) - low + 1e-6
-            images = ((images - low) / span + 1e-6) ** (self.gamma**gamma) * span + low
-        if self.blur:
-            blurred = F.avg_pool2d(images.flatten(1, 2), 3, 1, 1).view(images.shape)
-            images = torch.lerp(images, blurred, blur.clamp(min=0) * self.blur)
-        images = images * self.contrast**contrast + self.brightness * brightness
-        if self.bias_field:
-            field = _smooth_field(count, channels, 3, images.shape[-2:], device)[:, :, None] * self.bias_field
-            images = images * (1 + field / 2) + field
-        return images + torch.randn_like(images) * (noise.abs() * self.noise)
+
+def _shade(limits: Augmentation, images: torch.Tensor) -> torch.Tensor:
+    count, channels, device = *images.shape[:2], images.device
+    contrast, brightness, gamma, blur, noise = _uniform((5, count, channels, 1, 1, 1), device)
+    if limits.gamma != 1:
+        low = images.amin(dim=(2, 3, 4), keepdim=True)
+        span = images.amax(dim=(2, 3, 4), keepdim=True) - low + 1e-6
+        images = ((images - low) / span + 1e-6) ** (limits.gamma**gamma) * span + low
+    if limits.blur:
+        blurred = F.avg_pool2d(images.flatten(1, 2), 3, 1, 1).view(images.shape)
+        images = torch.lerp(images, blurred, blur.clamp(min=0) * limits.blur)
+    images = images * limits.contrast**contrast + limits.brightness * brightness
+    if limits.bias_field:
+        field = _smooth_field(count, channels, 3, images.shape[-2:], device)[:, :, None] * limits.bias_field
+        images = images * (1 + field / 2) + field
+    return images + torch.randn_like(images) * (noise.abs() * limits.noise)
 
 
 def _uniform(shape: tuple[int, ...], device: torch.device) -> torch.Tensor:

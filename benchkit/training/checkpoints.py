@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
+import safetensors.torch
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import nn
 
 from benchkit.common.atomic import atomic
@@ -25,7 +26,14 @@ def checkpoint_path(folder: Path, stage: str) -> Path:
 
 
 def load_weights(network: nn.Module, folder: Path, stage: str, device: torch.device) -> nn.Module:
-    """The network with a finished stage's weights, ready to predict."""
+    """The network with a finished stage's weights, ready to predict.
+
+    Args:
+        network: Built as it was for training.
+        folder: The one that `Method.load` is given.
+        stage: The name that it was trained under.
+        device: Where it will predict.
+    """
     path = weights_path(folder, stage)
     if read_record(path) is None:
         raise InputError(f"{path} is missing, damaged or not a safetensors file. Delete it, and train again.")
@@ -39,7 +47,8 @@ def save(path: Path, tensors: dict[str, torch.Tensor], record: dict[str, Any]) -
         for name, tensor in tensors.items()
     }
     with atomic(path) as scratch:
-        save_file(copies, scratch, {"record": json.dumps(record)})
+        # Not `save_file`, which makes a file that only its owner can read.
+        scratch.write_bytes(safetensors.torch.save(copies, {"record": json.dumps(record)}))
 
 
 def read_record(path: Path) -> dict[str, Any] | None:

@@ -1,14 +1,6 @@
-"""The paper's slice preprocessing: normalisation, CLAHE and curvature-flow smoothing."""
+"""The slice preprocessing of Lu et al. 2020: normalisation, CLAHE and curvature-flow smoothing."""
 
-from dataclasses import dataclass
-
-import cv2
 import numpy as np
-import SimpleITK as sitk
-import torch
-
-from benchkit.data.volume import Volume
-from benchkit.training.preprocessing import Preprocessing
 
 CLAHE_CLIP_LIMIT = 2.0
 CLAHE_TILES = (4, 4)
@@ -18,6 +10,9 @@ FLOW_ITERATIONS = 2
 
 def enhance(image: np.ndarray, visible: np.ndarray | None = None) -> np.ndarray:
     """Enhance each slice of (channel, z, y, x). Pixels outside the (z, y, x) mask `visible` come out 0."""
+    import cv2  # few recipes need these two, and every job imports this module
+    import SimpleITK as sitk
+
     visible = np.ones(image.shape[1:], bool) if visible is None else visible
     clahe = cv2.createCLAHE(CLAHE_CLIP_LIMIT, CLAHE_TILES)
     enhanced = np.zeros(image.shape, np.float32)
@@ -28,11 +23,3 @@ def enhance(image: np.ndarray, visible: np.ndarray | None = None) -> np.ndarray:
             equalised = sitk.GetImageFromArray(clahe.apply(plane).astype(np.float32))
             result[index] = sitk.GetArrayFromImage(sitk.CurvatureFlow(equalised, FLOW_TIME_STEP, FLOW_ITERATIONS))
     return enhanced * visible / np.float32(64)  # about unit variance, with black at zero like the padding
-
-
-@dataclass(frozen=True)
-class EnhancedSlices(Preprocessing):
-    """Whole slices, for the rungs that have no detector."""
-
-    def image(self, scan: Volume) -> torch.Tensor:
-        return torch.from_numpy(enhance(super().image(scan).numpy()))

@@ -1,7 +1,7 @@
 """From a scan's own grid to a model's, and back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -9,14 +9,22 @@ from torch.nn import functional as F
 
 from benchkit.data.dataset import Case
 from benchkit.data.volume import Volume
+from benchkit.training.enhance import enhance
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """Resamples the whole scan to a fixed spacing and standardises each channel by its own statistics."""
+    """Resamples the whole scan to a fixed spacing, and standardises each channel by its own statistics.
 
-    spacing: tuple[float | None, ...]  # (z, y, x) in millimetres; None keeps the scan's
-    clip_percent: float = 0.5  # of the brightest voxels, which an endorectal coil makes extreme
+    Args:
+        spacing: (z, y, x) in millimetres. None keeps the scan's.
+        clip_percent: The share of the brightest voxels to clip, which an endorectal coil makes extreme.
+        enhance: Whether each slice then gets CLAHE and curvature-flow smoothing.
+    """
+
+    spacing: tuple[float | None, ...]
+    clip_percent: float = 0.5
+    enhance: bool = field(default=False, kw_only=True)
 
     def shape(self, volume: Volume | Case) -> tuple[int, ...]:
         return tuple(
@@ -25,12 +33,17 @@ class Preprocessing:
         )
 
     def image(self, scan: Volume) -> torch.Tensor:
-        """(channel, z, y, x), float32."""
+        """The network's input: (channel, z, y, x), float32. Override it to preprocess in your own way.
+
+        Args:
+            scan: The scan on its own grid.
+        """
         image = resize(torch.from_numpy(np.array(scan.array, np.float32, order="C")), self.shape(scan))
-        return standardise(image, self.clip_percent)
+        image = standardise(image, self.clip_percent)
+        return torch.from_numpy(enhance(image.numpy())) if self.enhance else image
 
     def example(self, case: Case) -> np.ndarray:
-        """A training case as one array: its image channels, then each structure's share of a voxel."""
+        # One array: the image's channels, then each structure's share of a voxel.
         scan, labels = case.read()
         shares = resize(one_hot(labels.array, len(case.labels.classes)), self.shape(scan))
         return torch.cat([self.image(scan), shares]).half().numpy()
@@ -43,6 +56,22 @@ def standardise(image: torch.Tensor, clip_percent: float) -> torch.Tensor:
         clipped = channel.clamp(max=ceiling) if ceiling > channel.min() else channel
         channels.append((clipped - clipped.mean()) / clipped.std(correction=0).clamp(min=1e-20))
     return torch.stack(channels)
+
+
+def with_context(images: torch.Tensor, context: int) -> torch.Tensor:
+    """Each slice of (..., channel, z, y, x) with its neighbours as channels, from the feet up.
+
+    The outer `context` slices serve only as neighbours, so the result is shorter by them.
+    """
+    if not context:
+        return images
+    depth = images.shape[-3] - 2 * context
+    return torch.cat([images.narrow(-3, first, depth) for first in range(2 * context + 1)], dim=-4)
+
+
+def padded_with_context(image: torch.Tensor, context: int) -> torch.Tensor:
+    """As `with_context`, for every slice: past the scan's ends lie zeros, as in training."""
+    return with_context(F.pad(image, (0, 0, 0, 0, context, context)), context)
 
 
 def one_hot(labels: np.ndarray, structures: int) -> torch.Tensor:

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from benchkit.training.augmentation import Augmentation
+from benchkit.study.recipe import Augmentation
+from benchkit.training.augmentation import augment, window_side
 from benchkit.training.devices import has_room, send
+from benchkit.training.preprocessing import with_context
 
 ANCHORS_PER_CASE = 2_000
 
@@ -34,12 +36,13 @@ class PatchSampler:
         augmentation: Augmentation,
         foreground: float | None,
         device: torch.device,
+        context: int = 0,
     ) -> None:
-        self.image_channels, self.patch, self.batch = image_channels, patch, batch
+        self.image_channels, self.patch, self.batch, self.context = image_channels, patch, batch, context
         self.augmentation, self.foreground, self.device = augmentation, foreground, device
-        depth = patch[0] if len(patch) == 3 else 1
-        self.window = np.array([depth, *[augmentation.window(max(patch[-2:]))] * 2])
-        self.anchors = [_anchors(example[image_channels:]) for example in examples] if foreground else []
+        self.depth = patch[0] if len(patch) == 3 else 1
+        self.window = np.array([self.depth + 2 * context, *[window_side(augmentation, max(patch[-2:]))] * 2])
+        self.anchors = [_anchors(example[image_channels:]) for example in examples] if foreground is not None else []
         fits = has_room(device, sum(example.nbytes for example in examples))
         self.home = device if fits else torch.device("cpu")
         self.examples = [torch.from_numpy(example).to(self.home) for example in examples]
@@ -51,7 +54,8 @@ class PatchSampler:
             _copy_window(self.examples[case], self._corner(case, random), window)
         if self.home != self.device:
             windows = send(windows, self.device)
-        images, shares = self.augmentation(windows, self.image_channels, self.patch[-2:])
+        images, shares = augment(self.augmentation, windows, self.image_channels, self.patch[-2:])
+        images, shares = with_context(images, self.context), shares.narrow(2, self.context, self.depth)
         if len(self.patch) == 2:
             images, shares = images[:, :, 0], shares[:, :, 0]
         background = (1 - shares.sum(dim=1, keepdim=True)).clamp(min=0)
@@ -59,7 +63,7 @@ class PatchSampler:
 
     def _corner(self, case: int, random: np.random.Generator) -> list[int]:
         shape = np.array(self.examples[case].shape[1:])
-        patch = np.array([self.window[0], *self.patch[-2:]])
+        patch = np.array([self.depth, *self.patch[-2:]])
         if self.foreground is None:
             centre = np.array([random.uniform(0, shape[0]), *shape[1:] / 2])
             centre[1:] += random.uniform(-0.03, 0.03, 2) * patch[1:]

@@ -17,15 +17,29 @@ WARM_UP_SHARE = 0.05
 
 @dataclass(frozen=True)
 class Stage:
+    """One network's training.
+
+    Args:
+        name: Names the weights, for `load_weights`.
+        network: Makes the network.
+        batches: Makes a batch. It must draw from the generator that it is given, or from torch.
+        loss: A function of the network and a batch.
+        slices_per_batch: What a batch counts toward the budget.
+        learning_rate: The peak of the schedule.
+        weight_decay: Decoupled. Zero gives plain Adam.
+        budget: Training slices. Default: the profile's.
+        muon: Whether Muon trains the hidden layers, in place of AdamW.
+    """
+
     name: str
     network: Callable[[], nn.Module]
-    batches: Callable[[np.random.Generator], Any]  # draws from its argument, or from torch
+    batches: Callable[[np.random.Generator], Any]
     loss: Callable[[nn.Module, Any], torch.Tensor]
     slices_per_batch: int
     learning_rate: float = 3e-3
-    weight_decay: float = 0.01  # decoupled; zero gives plain Adam
-    budget: int | None = None  # the profile's, unless the stage is no segmenter
-    muon: bool = False  # for the hidden layers, in place of AdamW
+    weight_decay: float = 0.01
+    budget: int | None = None
+    muon: bool = False
 
 
 class Optimisation:

@@ -6,15 +6,15 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
 from benchkit.common.atomic import atomic
 from benchkit.common.files import digest
-from benchkit.plugins.method import Task
-from benchkit.training import TRAINER_VERSION, checkpoints, history
+from benchkit.study.profiles import Task
+from benchkit.training import checkpoints, history, trainer_digest
+from benchkit.training.history import Point, StageCost
 from benchkit.training.stage import Optimisation, Stage, schedule
 
 CURVE_POINTS = 100
@@ -24,49 +24,82 @@ CHECKPOINTS_AT_LEAST = 4
 
 @dataclass
 class Trainer:
+    """What `Method.fit` is given.
+
+    Args:
+        task: What to train for.
+        folder: The model's own. Keep here whatever `load` needs.
+        cache: Shared by all models of a workspace.
+        seed: The fit's. Python, numpy and torch are already seeded from it.
+        device: Where to train.
+        source: A digest of the method's code, if that is all that its cached arrays can depend on.
+    """
+
     task: Task
-    folder: Path  # the model's own: what `Method.load` is given
-    cache: Path  # shared by all models of a workspace
+    folder: Path
+    cache: Path
     seed: int = 0
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
-    stages: dict[str, dict[str, Any]] = field(default_factory=dict)  # the cost of each finished stage
+    source: str = ""
 
     def __post_init__(self) -> None:
+        self.stages: dict[str, StageCost] = {}
+        self._asked: set[str] = set()
+        self._trained: set[str] = set()
+        self._curves = self.folder.parent / "history.jsonl"
         self.task.save(self.folder)
         self._seed("fit", 0)
 
     def cached(self, key: object, make: Callable[[], np.ndarray]) -> np.ndarray:
-        """An array made once for all jobs and memory-mapped. `repr(key)` must cover all it depends on."""
-        path = self.cache / "arrays" / f"{digest(TRAINER_VERSION, repr(key))}.npy"
-        try:
-            return np.load(path, mmap_mode="c")
-        except (FileNotFoundError, ValueError, EOFError):
-            with atomic(path) as scratch:
-                np.save(scratch, make())
-            return np.load(path, mmap_mode="c")
+        """An array that is made once and memory-mapped, so that a resumed fit need not make it again.
+
+        Args:
+            key: JSON values that cover the cases and options that the array depends on.
+            make: Makes it.
+        """
+        return self.shared([self.source, key], make) if self.source else self.scratch(key, make)
+
+    def shared(self, key: object, make: Callable[[], np.ndarray]) -> np.ndarray:
+        return _mapped(self.cache / "arrays" / f"{digest(trainer_digest(), key)}.npy", make)
+
+    def scratch(self, key: object, make: Callable[[], np.ndarray]) -> np.ndarray:
+        return _mapped(self.folder.parent / "scratch" / f"{digest(key)}.npy", make)
 
     def finished(self, name: str) -> bool:
-        """Whether a stage is already trained, so that its data need not be prepared."""
-        if record := checkpoints.read_record(checkpoints.weights_path(self.folder, name)):
-            self.stages[name] = record
-        return record is not None
+        """Whether a stage is already trained, so that its data need not be prepared. Ask once for each stage.
+
+        Args:
+            name: The stage's.
+        """
+        _claim(name, self._asked)
+        return self._recall(name)
 
     def train(self, stage: Stage) -> None:
-        """Train a stage to its budget, from its checkpoint if it has one, and save its last weights."""
-        if not self.finished(stage.name):
+        """Train a stage to its budget, from its checkpoint if it has one, and save its last weights.
+
+        Args:
+            stage: Its name must be new to this fit.
+        """
+        _claim(stage.name, self._trained)
+        if not self._recall(stage.name):
             self._seed(stage.name, 0)
             self._optimise(Optimisation(stage, self.device))
         self._seed(stage.name, -1)  # what follows must not depend on whether the stage was resumed
+
+    def _recall(self, name: str) -> bool:
+        if record := checkpoints.read_record(checkpoints.weights_path(self.folder, name)):
+            seconds = [point.seconds for point in history.read_history(self._curves) if point.stage == name]
+            self.stages[name] = StageCost.model_validate(record | {"seconds": max(seconds, default=0.0)})
+        return record is not None
 
     def _optimise(self, run: Optimisation) -> None:
         stage = run.stage
         steps = math.ceil((stage.budget or self.task.profile.budget) / stage.slices_per_batch)
         checkpoint = checkpoints.checkpoint_path(self.folder, stage.name)
-        curves = self.folder.parent / "history.jsonl"
         done, earlier_seconds = 0, 0.0
         if saved := checkpoints.restore_checkpoint(checkpoint, run):
             done, earlier_seconds = saved["step"], saved["seconds"]
-        history.rewind(curves, stage.name, done)
+        history.rewind(self._curves, stage.name, done)
         print(f"Stage {stage.name}: starting at step {done} of {steps}", flush=True)
 
         started = saved_at = time.monotonic()
@@ -81,18 +114,20 @@ class Trainer:
                 raise FloatingPointError(f"the loss of stage {stage.name} is NaN or infinite by step {step}")
             now = time.monotonic()
             seconds = earlier_seconds + now - started
-            point = {"stage": stage.name, "step": step, "steps": steps, "loss": loss, "seconds": seconds}
-            history.append(curves, point | {"slices": step * stage.slices_per_batch, "learning_rate": rate})
+            slices = step * stage.slices_per_batch
+            point = Point(
+                stage=stage.name, step=step, steps=steps, loss=loss, seconds=seconds, slices=slices, learning_rate=rate
+            )
+            history.append(self._curves, point)
             due = now - saved_at > CHECKPOINT_SECONDS or step - saved_step >= steps / CHECKPOINTS_AT_LEAST
             if due and step < steps:
                 checkpoints.save_checkpoint(checkpoint, run, {"step": step, "seconds": seconds})
                 saved_at, saved_step = now, step
 
-        self.stages[stage.name] = record = {
-            "seconds": seconds,
-            "slices": steps * stage.slices_per_batch,
-            "parameters": sum(parameter.numel() for parameter in run.network.parameters()),
-        }
+        parameters = sum(parameter.numel() for parameter in run.network.parameters())
+        cost = StageCost(seconds=seconds, slices=steps * stage.slices_per_batch, steps=steps, parameters=parameters)
+        self.stages[stage.name] = cost
+        record = cost.model_dump(exclude={"seconds"})  # so that the same weights are the same bytes
         checkpoints.save(checkpoints.weights_path(self.folder, stage.name), run.network.state_dict(), record)
         checkpoint.unlink(missing_ok=True)
 
@@ -105,3 +140,18 @@ class Trainer:
         if self.device.type == "cuda":
             torch.cuda.manual_seed(seed)
         return np.random.default_rng(seed)
+
+
+def _claim(name: str, taken: set[str]) -> None:
+    if name.casefold() in taken:
+        raise ValueError(f"two stages are called '{name}', and the second would get the first's weights. Rename one")
+    taken.add(name.casefold())
+
+
+def _mapped(path: Path, make: Callable[[], np.ndarray]) -> np.ndarray:
+    try:
+        return np.load(path, mmap_mode="c")
+    except (FileNotFoundError, ValueError, EOFError):
+        with atomic(path) as scratch:
+            np.save(scratch, make())
+        return np.load(path, mmap_mode="c")

@@ -1,49 +1,54 @@
 """How each model does away from its training data: by test set, and by site."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
+from benchkit.data.cohort.identity import may_be_one_site
 from benchkit.leaderboards.analysis.metrics import RANKED_BY
 from benchkit.leaderboards.analysis.tables import Row, Table
+from benchkit.store.results import Conditions, Record
 
-COLUMNS = ["model", "train_set", "setting", "structure", "test_set", "site", "dsc", "n", "drop", "seen", "in_domain"]
+LEAVE_A_SITE_UNSEEN = ("site", "source")
+
+
+class Line(NamedTuple):
+    model: str
+    train_set: str
+    setting: str
+    structure: str
+    test_set: str
+    site: str  # "" for the whole test set
+    dsc: float
+    n: int
+    drop: float
+    seen: bool  # whether the site, or any of the set's, was among the training cases of the fit that met it
+    in_domain: bool
+    drop_n: int  # the patients that the drop is over
 
 
 def generalisation(tables: Sequence[Table]) -> pd.DataFrame:
-    """A line for each model, training set, structure and test set, whole (`site` is "") and by site.
+    """A line for each model, training set, structure and test set, whole and by site.
 
-    `drop` is the cross-validated DSC on the training set less this one. `seen` says whether the site, or
-    for a whole set any of its sites, was among the training cases of the fit that was tested on it.
+    Within a dataset, `drop` is each patient's cross-validated DSC less this one, over those who have both. Another
+    dataset has other patients, so there it is from the mean of the same fits on their own test cases.
     """
-    widest: dict[Any, tuple[Table, Row]] = {}
+    widest: dict[object, tuple[Table, Row]] = {}
     for table in sorted(tables, key=lambda table: (len(table.folds), len(table.cases))):
         for row in table.ranked:
             own = row.entry.conditions
             widest[row.entry.model, row.entry.kind, own.training_key, own.test.digest] = table, row
-    lines = []
+    lines: list[Line] = []
     for table, row in widest.values():
         own = row.entry.conditions
-        home = _home(tables, table, row)
-        dsc = table.scores.query("row == @row.name and region == 'whole' and metric == @RANKED_BY").dropna()
-        sites = dsc["case"].map({name: case.site for name, case in table.cases.items()}).astype(str)
-        seen = {
-            c.site
-            for record in row.records
-            for c in record.entry.cases
-            if c.site.casefold() in map(str.casefold, record.entry.train_sites)
-        }
-        setting = f"{own.split} split, {own.profile} profile, {own.budget:,} slices" if own.budget else own.profile
-        for site in ["", *sorted(set(sites) - {""})]:
-            chosen = dsc[sites == site] if site else dsc
-            patients = chosen.groupby(["structure", "patient"], observed=True)["value"].mean()
-            for structure, values in patients.groupby("structure", observed=True):
-                drop = home.get((structure, "whole", RANKED_BY), float("nan")) - values.mean()
-                place = (row.entry.model, own.train.name, setting, structure, own.test.name, site)
-                at_home = own.in_domain and own.split != "site"
-                lines.append((*place, values.mean(), len(values), drop, site in seen if site else bool(seen), at_home))
-    return pd.DataFrame(lines, columns=COLUMNS)
+        if own.split == "source":
+            for fold in table.folds:
+                fits = [record for record in row.records if record.entry.fold == fold]
+                lines += _lines(tables, table, fits, f"{own.train.name}: {fold}") if fits else ()
+        else:
+            lines += _lines(tables, table, row.records, own.train.name)
+    return pd.DataFrame(lines, columns=list(Line._fields))
 
 
 def tested_away(frame: pd.DataFrame) -> pd.DataFrame:
@@ -51,19 +56,70 @@ def tested_away(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.groupby(["model", "train_set", "setting", "structure"]).filter(lambda own: not own["in_domain"].all())
 
 
-def _home(tables: Sequence[Table], table: Table, row: Row) -> pd.Series:
-    """The same model's means on its own training set, from the same fits where there are such."""
+def _lines(tables: Sequence[Table], table: Table, fits: list[Record], trained_on: str) -> Iterator[Line]:
+    entry, own = fits[0].entry, fits[0].entry.conditions
+    dsc, home = _dsc(fits).query("case in @table.cases"), _dsc(_home(tables, fits))
+    seen = {
+        case.site
+        for fit in fits
+        for case in fit.entry.cases
+        if case.site and any(may_be_one_site(case.site, site) for site in fit.entry.train_sites)
+    }
+    setting = f"{own.split} split, {own.profile} profile, {own.budget:,} slices" if own.budget else own.profile
+    for site in ["", *sorted(set(dsc["site"]) - {""})]:
+        for structure, here in (dsc[dsc["site"] == site] if site else dsc).groupby("structure"):
+            there = home[home["structure"] == structure]
+            if own.in_domain:
+                pairs = _by_patient(there[there["case"].isin(here["case"])]) - _by_patient(
+                    here[here["case"].isin(there["case"])]
+                )
+            else:
+                pairs = _by_patient(there).mean() - _by_patient(here)
+            values, was_seen = _by_patient(here), site in seen if site else bool(seen)
+            place = (entry.model, trained_on, setting, str(structure), own.test.name, site)
+            yield Line(*place, values.mean(), len(values), pairs.mean(), was_seen, _is_at_home(own), pairs.count())
 
-    def identity(other: Row) -> tuple[Any, ...]:
-        entry, own = other.entry, other.entry.conditions
-        return (entry.model, entry.method if entry.kind == "trained" else "", own.train.digest, own.profile, own.budget)
+
+def _is_at_home(conditions: Conditions) -> bool:
+    return conditions.in_domain and conditions.split not in LEAVE_A_SITE_UNSEEN
+
+
+def _dsc(fits: Sequence[Record]) -> pd.DataFrame:
+    lines = []
+    for fit in fits:
+        cases, scores = {case.case: case for case in fit.entry.cases}, fit.scores
+        whole = scores.loc[
+            (scores["region"] == "whole") & (scores["metric"] == RANKED_BY), ["case", "structure", "value"]
+        ]
+        lines += [
+            (c, cases[c].patient, cases[c].site, s, value) for c, s, value in whole.dropna().itertuples(index=False)
+        ]
+    return pd.DataFrame(lines, columns=["case", "patient", "site", "structure", "value"]).astype({"value": float})
+
+
+def _by_patient(dsc: pd.DataFrame) -> pd.Series:
+    return dsc.groupby("patient")["value"].mean()
+
+
+def _home(tables: Sequence[Table], fits: list[Record]) -> list[Record]:
+    """The same method's cross-validation on its training set: by the very same fits, where it has those."""
+
+    def identity(record: Record) -> tuple[object, ...]:
+        entry, own = record.entry, record.entry.conditions
+        method = entry.method if entry.kind == "trained" else ""
+        return (entry.model, method, own.train.digest, own.profile, own.budget, own.metrics_version)
 
     homes = [
-        (other.entry.config == row.entry.config, home.folds == table.folds, len(home.folds), home.means.loc[other.name])
-        for home in tables
-        for other in home.ranked
-        if identity(other) == identity(row)
-        and other.entry.conditions.in_domain
-        and other.entry.conditions.split != "site"
+        row.records
+        for table in tables
+        for row in table.ranked
+        if identity(row.records[0]) == identity(fits[0]) and _is_at_home(row.entry.conditions)
     ]
-    return max(homes, key=lambda found: found[:3])[3] if homes else pd.Series(dtype=float)
+    entry, wanted = fits[0].entry, {(fit.entry.fold, fit.entry.seed) for fit in fits}
+    if entry.kind == "trained" and entry.conditions.split not in LEAVE_A_SITE_UNSEEN:
+        same = (
+            [r for r in own if r.entry.config == entry.config and (r.entry.fold, r.entry.seed) in wanted]
+            for own in homes
+        )
+        return max(same, key=len, default=[])
+    return max(homes, key=lambda own: len({case.case for record in own for case in record.entry.cases}), default=[])

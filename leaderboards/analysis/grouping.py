@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from benchkit.data.cohort.published import CaseInfo
 from benchkit.leaderboards.analysis.tables import Row, Table
-from benchkit.store.results import CaseInfo, Record
+from benchkit.store.results import Record
 
 
 def newest_configs(records: Iterable[Record]) -> list[Record]:
@@ -27,9 +28,10 @@ def newest_configs(records: Iterable[Record]) -> list[Record]:
 
 
 def build_tables(records: Iterable[Record]) -> list[Table]:
+    """From the records that `newest_configs` keeps."""
     trained: dict[Any, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     guests = defaultdict(list)
-    for record in newest_configs(records):
+    for record in records:
         entry = record.entry
         if entry.kind == "trained":
             trained[entry.conditions.key][entry.model].append(record)

@@ -8,12 +8,20 @@ from statistics import fmean
 
 import pandas as pd
 
+from benchkit.data.cohort.published import CaseInfo
+from benchkit.leaderboards.analysis.marks import marks_of, shared_recipe
 from benchkit.leaderboards.analysis.metrics import RANKED_BY
-from benchkit.store.results import CaseInfo, Conditions, Entry, Record
+from benchkit.metrics import METRICS_VERSION
+from benchkit.store.results import Conditions, Entry, Recipes, Record
 
 KEY = ["structure", "region", "metric"]
 HEADLINE = ("gland", "whole", RANKED_BY)
-SPLIT_NAMES = {"site": "each site left out", "file": "saved split", "validation": "validation patients"}
+SPLIT_NAMES = {
+    "site": "each site left out",
+    "source": "each site alone",
+    "file": "saved split",
+    "validation": "validation patients",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,14 +61,26 @@ class Table:
     @property
     def title(self) -> str:
         conditions = self.conditions
-        train, test = (f"{data.name}{' (synthetic)' * data.synthetic}" for data in (conditions.train, conditions.test))
+        train, test = (
+            f"{data.name} (synthetic)" if data.synthetic else data.name for data in (conditions.train, conditions.test)
+        )
         parts = [test if conditions.in_domain else f"{train} → {test}"]
         parts += [SPLIT_NAMES[conditions.split]] if conditions.split in SPLIT_NAMES else []
         if conditions.split != "none":
             parts.append(f"{'fold' if len(self.folds) == 1 else 'folds'} {', '.join(self.folds)}")
         if conditions.budget:
             parts.append(f"{conditions.profile} profile, {conditions.budget:,} slices")
+        if conditions.metrics_version != METRICS_VERSION:
+            parts.append(f"metrics version {conditions.metrics_version}")
         return " · ".join(parts)
+
+    @cached_property
+    def recipe(self) -> Recipes | None:
+        """Its `study` is what the rows are marked against."""
+        return shared_recipe(row.entry for row in self.rows)
+
+    def marks(self, row: Row) -> list[str]:
+        return marks_of((record.entry for record in row.records), self.recipe)
 
     @property
     def patients(self) -> list[str]:

@@ -1,9 +1,12 @@
 """What a reader must know before quoting a table."""
 
+from collections import defaultdict
+
+from benchkit.common.errors import some
+from benchkit.data.cohort.published import DataInfo
 from benchkit.leaderboards.analysis import statistics
 from benchkit.leaderboards.analysis.ranking import Comparison
-from benchkit.leaderboards.analysis.tables import Table
-from benchkit.store.results import DataInfo
+from benchkit.leaderboards.analysis.tables import Row, Table
 
 NAMES_SHOWN = 12
 
@@ -40,12 +43,11 @@ def table_notes(table: Table) -> list[str]:
     if conditions.split == "validation":
         notes.append("These are held-out training patients, for tuning. They stay off the board.")
     if table.left_out:
-        shown = ", ".join(table.left_out[:NAMES_SHOWN]) + ", …" * (len(table.left_out) > NAMES_SHOWN)
+        shown = some(table.left_out, NAMES_SHOWN)
         notes.append(
             f"{len(table.left_out)} of {conditions.test.cases} scans of {conditions.test.name} are left out, because "
             f"they or their patients are also in {conditions.train.name}: {shown}."
-            + " Nothing is left to score."
-            * (not table.cases)
+            + ("" if table.cases else " Nothing is left to score.")
         )
     for row in table.rows:
         if row.missing:
@@ -57,6 +59,7 @@ def table_notes(table: Table) -> list[str]:
         if row.entry.configs_tried > 1:
             notes.append(f"{row.name} is the newest of {row.entry.configs_tried} configs that were tried.")
     trained = [row for row in table.ranked if row.entry.kind == "trained"]
+    notes += _fairness_notes(table, trained)
     if len(trained) < len(table.ranked):
         notes.append("External rows are submitted masks. Their training data and split are declared, not verified.")
     if len(trained) > 1 and any(len(row.seeds) == 1 for row in trained):
@@ -65,6 +68,23 @@ def table_notes(table: Table) -> list[str]:
         if data.synthetic:
             notes.append(f"{data.name} is synthetic: these scores say nothing about real MRI.")
         notes += [f"{data.name}: {note}" for note in data.notes]
+    return notes
+
+
+def _fairness_notes(table: Table, trained: list[Row]) -> list[str]:
+    notes = []
+    if table.recipe and any(map(table.marks, trained)):
+        notes.append(f"A row's marks say how it differs from the recipe {table.recipe.study_name}.")
+    by_steps = defaultdict(list)
+    for row in (row for row in trained if "steps" in row.cost):
+        by_steps[round(row.cost["steps"])].append(row.name)
+    if len(by_steps) > 1:
+        usual = max(by_steps, key=lambda steps: len(by_steps[steps]))
+        others = "; ".join(f"{steps:,} for {', '.join(names)}" for steps, names in by_steps.items() if steps != usual)
+        notes.append(f"Optimiser steps differ: {others}; {usual:,} for the rest.")
+    for row in (row for row in trained if row.entry.chosen):
+        choices = "; ".join(f"fold {r.entry.fold}, seed {r.entry.seed}: {r.entry.chosen}" for r in row.records)
+        notes.append(f"On validation patients, {row.name} chose these, and its cost is of the refit alone: {choices}.")
     return notes
 
 

@@ -3,21 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from matplotlib.figure import Figure
-
-from benchkit.common.errors import InputError, unknown
-from benchkit.common.files import read_json
-from benchkit.data.cohort.cohort import registered_cases
+from benchkit.common.errors import InputError
 from benchkit.data.dataset import Case
 from benchkit.data.formats.masks import read_mask
 from benchkit.data.pictures import contour_sheet, jpeg
-from benchkit.execute.job import mask_path, sidecar
-from benchkit.execute.trained import stored_model
 from benchkit.leaderboards.analysis.board import Board
 from benchkit.leaderboards.analysis.tables import HEADLINE
 from benchkit.leaderboards.render.page import Picture
-from benchkit.store.entries import StoredEntry, current_entries, entries_of
-from benchkit.store.workspace import RunFolder, Workspace
+from benchkit.store.datasets import registered_cases
+from benchkit.store.entries import StoredEntry, current_entries
+from benchkit.store.workspace import Workspace
 
 MODELS_PER_SHEET = 7
 
@@ -54,24 +49,8 @@ def board_overlays(board: Board, workspaces: Sequence[Workspace]) -> dict[str, l
     return overlays
 
 
-def case_figure(run: RunFolder, case_id: str, spec: str | None) -> Figure:
-    """The method's own picture of a test case, or else its contours. Default options are preferred."""
-    workspace = Workspace.at(run.path.resolve().parents[3]).existing()
-    known = []
-    for stored in sorted(entries_of([run]), key=lambda stored: (len(stored.entry.model), -stored.entry.planned_at)):
-        for name, case in registered_cases(workspace, stored.entry.conditions.test.digest).items():
-            if path := _stored_mask(stored, name, case):
-                known.append(case.id)
-                if case_id in (name, case.id):
-                    (scan, reference), (prediction, _) = case.read(), read_mask(path)
-                    details = read_json(sidecar(path))["details"]
-                    own = stored_model(run, spec).method.draw(details, scan, prediction, reference)
-                    return own or contour_sheet(scan, reference, {stored.entry.model: prediction.array})
-    raise unknown("test case", case_id, set(known))
-
-
 def _stored_mask(stored: StoredEntry, name: str, case: Case | None) -> Path | None:
     if case is None or name not in stored.score_ids:
         return None
-    path = mask_path(stored.run, stored.evaluation, case)
+    path = stored.run.mask(stored.evaluation, case.id)
     return path if path.exists() else None

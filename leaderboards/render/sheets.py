@@ -9,7 +9,7 @@ import pandas as pd
 from benchkit.leaderboards.analysis.generalisation import tested_away
 from benchkit.leaderboards.analysis.metrics import METRICS, RANKED_BY, REGIONS
 from benchkit.leaderboards.analysis.ranking import Ranking
-from benchkit.leaderboards.analysis.tables import HEADLINE, Row
+from benchkit.leaderboards.analysis.tables import HEADLINE, Row, Table
 from benchkit.leaderboards.render.cells import BLANK, Cell, Sheet, number, p_value, span
 from benchkit.leaderboards.render.notes import comparison_notes
 
@@ -17,8 +17,8 @@ MAIN_METRICS = ("hd95", "assd", "nsd", "arvd")
 WORST_CASES = 5
 
 
-def row_name(row: Row) -> str:
-    marks = ["external"] if row.entry.kind == "external" else row.entry.advantages
+def row_name(table: Table, row: Row) -> str:
+    marks = table.marks(row)
     return f"{row.name} [{', '.join(marks)}]" if marks else row.name
 
 
@@ -35,7 +35,7 @@ def ranking_sheet(ranking: Ranking, structure: str, region: str, metrics: Sequen
     lines: list[dict[str, Cell]] = []
     for name in [*comparison.rows.index, *readers]:
         dsc = ranking.summary.loc[name, structure, region, RANKED_BY]
-        cells = {"Rank": BLANK, "Model": Cell(row_name(rows[name])), "DSC": number(dsc["mean"], ".3f")}
+        cells = {"Rank": BLANK, "Model": Cell(row_name(ranking.table, rows[name])), "DSC": number(dsc["mean"], ".3f")}
         cells |= {"95% CI": span(dsc["low"], dsc["high"], ".3f"), "SD": number(dsc["sd"], ".3f")}
         cells |= {"Median": number(dsc["median"], ".3f"), "n": number(dsc["n"], ".0f")}
         if several_seeds:
@@ -48,7 +48,7 @@ def ranking_sheet(ranking: Ranking, structure: str, region: str, metrics: Sequen
             cells[status.capitalize()] = number(ranking.counts.get((name, structure, region, status), 0), "d")
         if name not in readers:
             found = comparison.rows.loc[name]
-            cells["Rank"] = Cell(f"{found['rank']:.0f}{' ≈' * bool(found['tied'])}", float(found["rank"]))
+            cells["Rank"] = Cell(f"{found['rank']:.0f}{' ≈' if found['tied'] else ''}", float(found["rank"]))
             cells["DSC"] = number(dsc["mean"], ".3f", strong=found["rank"] == 1)
             cells["Rank CI"] = span(found["rank_low"], found["rank_high"], ".0f")
             if name != comparison.reference:
@@ -77,6 +77,8 @@ def region_sheet(ranking: Ranking) -> Sheet:
 def cost_sheet(ranking: Ranking) -> Sheet:
     columns = {
         "Parameters (M)": ("parameters", 1e6, ".2f"),
+        "Slices": ("slices", 1, ",.0f"),
+        "Steps": ("steps", 1, ",.0f"),
         "Training (min)": ("train_seconds", 60, ".1f"),
         "Seconds a volume": ("seconds_per_volume", 1, ".2f"),
         "Peak memory (GB)": ("peak_memory_mb", 1024, ".2f"),
@@ -85,13 +87,13 @@ def cost_sheet(ranking: Ranking) -> Sheet:
         [
             Cell(row.name),
             *(number(row.cost.get(key, math.nan) / unit, form) for key, unit, form in columns.values()),
-            Cell(", ".join(row.entry.advantages) or "–"),
+            Cell(", ".join(ranking.table.marks(row)) or "–"),
             Cell(row.entry.environment.get("hardware", "–")),
         ]
         for row in ranking.table.ranked
         if row.cost
     ]
-    return Sheet("Cost of one fit", ["Model", *columns, "Advantages", "Hardware"], body)
+    return Sheet("Cost of one fit", ["Model", *columns, "Marks", "Hardware"], body)
 
 
 def figures_sheet(ranking: Ranking) -> Sheet:
@@ -144,9 +146,9 @@ def generalisation_sheets(frame: pd.DataFrame) -> list[Sheet]:
         for model, own in lines.groupby("model", sort=False):
             cells = by_model[str(model)] = {"Model": Cell(str(model))}
             for line in own.itertuples():
-                cells[line.place] = Cell(f"{line.dsc:.3f}{' †' * line.seen}", line.dsc)
+                cells[line.place] = Cell(f"{line.dsc:.3f}{' †' if line.seen else ''}", line.dsc)
                 if not (line.site or line.in_domain or math.isnan(line.drop)):
-                    cells[f"Drop on {line.test_set}"] = number(line.drop, "+.3f")
+                    cells[f"Drop on {line.test_set}"] = number(line.drop, "+z.3f")
             if len(sites := own[own["site"] != ""]):
                 worst = sites.loc[sites["dsc"].idxmin()]
                 cells["Worst site"] = Cell(f"{worst['dsc']:.3f} ({worst['place']})", worst["dsc"])
@@ -163,7 +165,12 @@ def _generalisation_notes(lines: pd.DataFrame) -> list[str]:
     counts = "; ".join(f"{place} ({' or '.join(map(str, sorted(n)))})" for place, n in sizes.items())
     notes = [
         f"Each figure is a mean over the patients of all the folds that its model has: {counts}.",
-        "A drop is from the model's cross-validated DSC on its training set, and appears once that is on the board.",
+        "A drop is from the model's cross-validated DSC, and appears once that is on the board. Within a dataset it "
+        "is over the same patients, and on another dataset it is of the same fits.",
+    ]
+    partial = lines[(lines["site"] == "") & ~lines["in_domain"] & lines["drop_n"].between(1, lines["n"] - 1)]
+    notes += [
+        f"The drop of {x.model} is over the {x.drop_n} patients who have both scores." for x in partial.itertuples()
     ]
     seen = ["† Scans from this site, or from one of this set's sites, were in training."]
     return seen + notes if lines["seen"].any() else notes

@@ -1,6 +1,6 @@
 """A board on a terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 from rich import box
@@ -10,7 +10,7 @@ from rich.text import Text
 
 from benchkit.common.plain import plain
 from benchkit.leaderboards.analysis.board import Board
-from benchkit.leaderboards.analysis.tables import Row
+from benchkit.leaderboards.analysis.tables import Table
 from benchkit.leaderboards.render.cells import Cell, Sheet
 from benchkit.leaderboards.render.notes import table_notes
 from benchkit.leaderboards.render.sheets import figures_sheet, generalisation_sheets, row_name, whole_sheets
@@ -62,22 +62,22 @@ def print_board(board: Board, console: Console) -> None:
 
     say(board.notes, "dim")
     for ranking in board.rankings:
-        sheets = [_fitted(sheet, ranking.table.rows, console) for sheet in whole_sheets(ranking)]
+        sheets = [_fitted(sheet, ranking.table, console) for sheet in whole_sheets(ranking)]
         sheets += [sheet for sheet in (figures_sheet(ranking),) if sheet.rows]
         show(ranking.table.title, sheets, table_notes(ranking.table))
     if sheets := generalisation_sheets(board.generalisation):
         show("Generalisation", [_turned(sheet) for sheet in sheets], [])
 
 
-def _fitted(sheet: Sheet, rows: Sequence[Row], console: Console) -> Sheet:
-    """Where the terminal is too narrow, advantages move to a note, and then the last columns go."""
+def _fitted(sheet: Sheet, table: Table, console: Console) -> Sheet:
+    """Where the terminal is too narrow, marks move to a note, and then the last columns go."""
 
     def fits(candidate: Sheet) -> bool:
         return console.measure(grid(candidate), options=console.options.update_width(10_000)).maximum <= console.width
 
     if fits(whole := sheet.only(TERMINAL_COLUMNS)):
         return whole
-    sheet = _advantages_as_note(sheet, rows)
+    sheet = _marks_as_note(sheet, table)
     shown = [sheet.only(TERMINAL_COLUMNS[:count]) for count in range(len(TERMINAL_COLUMNS), 3, -1)]
     narrower = next(filter(fits, shown), shown[-1])
     if narrower.headings == whole.headings:
@@ -87,12 +87,12 @@ def _fitted(sheet: Sheet, rows: Sequence[Row], console: Console) -> Sheet:
     )
 
 
-def _advantages_as_note(sheet: Sheet, rows: Sequence[Row]) -> Sheet:
-    marked = {row_name(row): row for row in rows if row.entry.advantages}
+def _marks_as_note(sheet: Sheet, table: Table) -> Sheet:
+    marked = {row_name(table, row): row for row in table.rows if table.marks(row) and row.entry.kind == "trained"}
     if not marked:
         return sheet
     cells = [[Cell(f"{marked[c.text].name} *") if c.text in marked else c for c in line] for line in sheet.rows]
-    note = "; ".join(f"{row.name}: {', '.join(row.entry.advantages)}" for row in marked.values())
+    note = "; ".join(f"{row.name}: {', '.join(table.marks(row))}" for row in marked.values())
     return replace(sheet, rows=cells, notes=[f"* {note}.", *sheet.notes])
 
 

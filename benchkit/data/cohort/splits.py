@@ -1,17 +1,20 @@
 """The one splitter. A patient, and any duplicate of a patient's scan, stays on one side."""
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from scipy.cluster.hierarchy import DisjointSet
-
 from benchkit.common.errors import InputError, raise_problems, some, unknown
 from benchkit.common.files import digest, read_json, safe_name
+from benchkit.common.progress import say
+from benchkit.data.cohort.identity import Relation, may_be_one_site
+from benchkit.data.cohort.patients import matches
 from benchkit.data.dataset import Case
-from benchkit.data.formats.pairing import folded
 
 FOLDS = 5
+BY_SITE = ("site", "source")
+MOST_HELD_BACK = 0.2  # of a fold's cases; past this, the ids are unlikely to be shared patients
 SPLIT_SEED = 0  # fixed apart from training seeds, so that every seed is tested on the same cases
 
 
@@ -24,12 +27,12 @@ class Fold:
 
 @dataclass(frozen=True)
 class Split:
-    kind: str  # kfold, site or file
+    kind: str  # kfold, site, source or file
     folds: tuple[Fold, ...]
 
     def select(self, names: Sequence[str] | None, all_by_default: bool) -> tuple[Fold, ...]:
         if names is None:
-            return self.folds if all_by_default or self.kind == "site" else self.folds[:1]
+            return self.folds if all_by_default or self.kind in BY_SITE else self.folds[:1]
         if list(names) == ["all"]:
             return self.folds
         valid = [fold.name for fold in self.folds]
@@ -37,18 +40,6 @@ class Split:
             if name not in valid:
                 raise unknown("fold", name, [*valid, "all"])
         return tuple(fold for fold in self.folds if fold.name in names)
-
-
-def patient_groups(cases: Sequence[Case], duplicates: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """For each case, the first case of the group that it may not be parted from."""
-    groups = DisjointSet(case.id for case in cases)
-    first_of_patient: dict[str, str] = {}
-    for case in cases:
-        if case.files.patient:
-            groups.merge(case.id, first_of_patient.setdefault(folded(case.files.patient), case.id))
-    for pair in duplicates:
-        groups.merge(*pair)
-    return {member: min(group) for group in groups.subsets() for member in group}
 
 
 def make_split(how: str, cases: Sequence[Case], groups: dict[str, str]) -> Split:
@@ -60,18 +51,18 @@ def make_split(how: str, cases: Sequence[Case], groups: dict[str, str]) -> Split
                 "Add cases, or give your own split with --split FILE."
             )
         return Split(how, _deal(cases, groups, FOLDS))
-    if how == "site":
-        return Split(how, _by_site(cases, groups))
+    if how in BY_SITE:
+        return Split(how, _by_site(how, cases, groups))
     if Path(how).is_file():
         return Split("file", _from_file(Path(how), groups))
-    raise unknown("split", how, ["kfold", "site", "the path of a JSON file"])
+    raise unknown("split", how, ["kfold", *BY_SITE, "the path of a JSON file"])
 
 
 def validation_fold(fold: Fold, cases: Sequence[Case], groups: dict[str, str]) -> Fold:
     """Holds out a fifth of a fold's training patients; its test cases play no part."""
     training = [case for case in cases if case.id in fold.train]
     if len({groups[case.id] for case in training}) < 2:
-        raise InputError(f"Fold {fold.name} has one training patient, too few for --validate.")
+        raise InputError(f"Fold {fold.name} has one training patient, too few to hold any out for validation.")
     inner = _deal(training, groups, FOLDS)[0]
     return Fold(fold.name, inner.train, inner.test)
 
@@ -91,18 +82,36 @@ def _deal(cases: Sequence[Case], groups: dict[str, str], count: int) -> tuple[Fo
     )
 
 
-def _by_site(cases: Sequence[Case], groups: dict[str, str]) -> tuple[Fold, ...]:
+def _by_site(how: str, cases: Sequence[Case], groups: dict[str, str]) -> tuple[Fold, ...]:
+    """`site` tests on each site in turn, and `source` trains on each. That site keeps all its cases."""
     sites = sorted({case.site for case in cases})
     if "" in sites or len(sites) < 2:
-        raise InputError("--split site needs a site for every case, and at least two sites.")
+        raise InputError(f"--split {how} needs a site for every case, and at least two sites.")
+    for first, second in itertools.combinations(sites, 2):
+        if may_be_one_site(first, second):
+            raise InputError(
+                f"The sites '{first}' and '{second}' may be one, which --split {how} would put on both sides. "
+                "Spell them alike, or give them names that are further apart."
+            )
+    namesakes = [match for match in matches(cases) if match.relation is Relation.NAMESAKE]
     folds = []
     for site in sites:
-        test = tuple(case.id for case in cases if case.site == site)
-        held_out = {groups[case] for case in test}
-        train = tuple(case.id for case in cases if groups[case.id] not in held_out)
-        if not train:
-            raise InputError(f"Every patient has a scan at site {site}, so none is left to train on.")
-        folds.append(Fold(site, train, test))
+        own = tuple(case.id for case in cases if case.site == site)
+        patients = {groups[case] for case in own}
+        rest = tuple(case.id for case in cases if groups[case.id] not in patients)
+        held_back = len(cases) - len(own) - len(rest)
+        if namesakes and held_back > MOST_HELD_BACK * (held_back + len(rest)):
+            raise InputError(
+                f"--split {how} cannot tell whether these are the same patients: {some(namesakes, 3)}. "
+                "If each site numbers its own, put the site into the id, as in Leeds-1."
+            )
+        if not rest:
+            raise InputError(f"Every patient has a scan at site {site}, so none is left for the other side.")
+        if held_back:
+            say(
+                f"Fold {site} does not use {held_back} of the other sites' scans, whose patients may also be at {site}."
+            )
+        folds.append(Fold(site, rest, own) if how == "site" else Fold(site, own, rest))
     return tuple(folds)
 
 

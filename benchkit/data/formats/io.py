@@ -77,7 +77,7 @@ def read_scan(sources: list[tuple[Path, int]]) -> Volume:
         volume = volumes[path]
         if channel >= len(volume.array):
             raise InputError(f"{path} has {len(volume.array)} channels, but number {channel + 1} is needed.")
-        if volume.shape != first.shape or not np.allclose(volume.affine, first.affine, atol=0.1):
+        if not volume.shares_grid(first):
             raise InputError(f"{path} is not on the grid of {sources[0][0]}. Resample it to that grid.")
         values = volume.array[channel].astype(np.float32)
         if not np.isfinite(values).all():

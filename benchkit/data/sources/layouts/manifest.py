@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchkit.data.dataset import CaseFiles, Listing
-from benchkit.data.formats.pairing import folded
 from benchkit.data.sources.layouts.description import choose_channels, described, read_description
 from benchkit.data.sources.layouts.table import cell_path, read_table
 
@@ -19,14 +18,11 @@ def read(path: Path, channels: Sequence[str] | None = None) -> Listing:
     chosen = choose_channels(description, channels)
     rows, problems = read_table(path, REQUIRED, OPTIONAL)
     cases = []
-    sites: dict[str, str] = {}
     for line, row in rows.items():
         if empty := [column for column in REQUIRED if not row[column]]:
             problems.append(f"{path} line {line} has no {' or '.join(empty)}.")
             continue
         image = [(cell_path(path, row["image"]), number) for number in chosen.values()]
-        # Two spellings of one site would put it on both sides of --split site.
-        site = sites.setdefault(folded(row["site"]).rstrip("."), row["site"])
-        cases.append(CaseFiles(row["case"], image, cell_path(path, row["label"]), row["patient"], site))
+        cases.append(CaseFiles(row["case"], image, cell_path(path, row["label"]), row["patient"], row["site"]))
     name = path.resolve().parent.name if path.stem.lower() in GENERIC_NAMES else path.stem
     return described(Listing(cases, channels=tuple(chosen), problems=problems, name=name), description, sidecar)

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from benchkit.baselines.unet import convolution
+from benchkit.baselines.unet.network import convolution
 
 VGG16 = ((1, 2), (2, 2), (4, 3), (8, 3), (8, 3))  # each stage's multiple of the width, and its depth
 

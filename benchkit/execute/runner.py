@@ -1,0 +1,116 @@
+"""Running studies: planning their jobs, and handing those that are not done to a launcher."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from benchkit.common.errors import InputError, counted
+from benchkit.common.progress import say
+from benchkit.execute import slurm
+from benchkit.execute.external import store_submission
+from benchkit.execute.job import Job
+from benchkit.execute.launch import choose_devices, run_locally
+from benchkit.execute.plan import PlannedJob, Planner, merged, save_plan
+from benchkit.execute.preparation import Prepared
+from benchkit.execute.submission import second_reader
+from benchkit.execute.tuning import chosen_jobs, first_jobs
+from benchkit.plugins.registry import find_plugin
+from benchkit.plugins.shapes import check_network
+from benchkit.store.entries import StoredEntry
+from benchkit.store.workspace import Workspace
+from benchkit.study.study import Study
+
+Watch = Callable[[list[Job]], None]
+
+
+@dataclass(frozen=True)
+class Execution:
+    """Where and how studies run. None of it decides a number."""
+
+    workspace: Workspace
+    data_dir: Path | str | None = None
+    devices: Sequence[str] = ()
+    slurm: Mapping[str, str] | None = None
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        if self.slurm is not None:
+            if self.devices:
+                raise InputError("--devices is for this machine and --slurm for a cluster. Give one of them.")
+            slurm.sbatch_parameters(self.slurm)
+            if not self.dry_run:
+                slurm.require_slurm()
+        elif self.devices:
+            choose_devices(self.devices)
+
+    def is_on_cpu(self) -> bool:
+        return self.slurm is None and choose_devices(self.devices)[0] == "cpu"
+
+
+@dataclass
+class Outcome:
+    entries: list[StoredEntry] = field(default_factory=list)
+    shown: list[StoredEntry] = field(default_factory=list)  # without those that only served tuning
+    failures: list[str] = field(default_factory=list)
+    queued: bool = False
+
+
+def run_studies(studies: Sequence[Study], execution: Execution, watch: Watch) -> Outcome:
+    """Every study is checked before any job starts."""
+    workspace = execution.workspace
+    studies = [s if s.profile else replace(s, profile="cpu" if execution.is_on_cpu() else "full") for s in studies]
+    prepared = [Prepared.of(study, execution.data_dir, workspace, execution.dry_run) for study in studies]
+    planners = [Planner(one, workspace) for one in prepared]
+    outcome = Outcome(failures=list(dict.fromkeys(message for one in prepared for message in one.broken)))
+    for message in outcome.failures:
+        say(message)
+
+    first = {id(planner): first_jobs(planner) for planner in planners}
+    _run_stage([job for jobs in first.values() for job in jobs], prepared, execution, watch, outcome)
+    refits: list[PlannedJob] = []
+    for planner in planners:
+        jobs, undecided = chosen_jobs(planner)
+        refits += jobs
+        shown = [job for job in first[id(planner)] if job.record.validation == planner.prepared.study.validate]
+        outcome.shown += [entry for job in shown + jobs for entry in job.entries]
+        for name in undecided:
+            say(f"{name} is refitted once all its variants are validated. Then run the same command again.")
+    if refits:
+        _run_stage(refits, prepared, execution, watch, outcome)
+    return outcome
+
+
+def _run_stage(
+    planned: list[PlannedJob], prepared: list[Prepared], execution: Execution, watch: Watch, outcome: Outcome
+) -> None:
+    outcome.entries += [entry for one in planned for entry in one.entries]
+    if execution.dry_run:
+        return
+    workspace, jobs = execution.workspace, merged(one.job for one in planned)
+    pending = [job for job in jobs if not job.is_done()]
+    _prepare_methods([one for one in planned if not one.job.run.is_fitted()], execution)
+    save_plan(planned, prepared, workspace)
+    readers = [second_reader(target.cohort) for one in prepared for target in one.targets if not one.study.validate]
+    for reader in filter(None, readers):
+        store_submission(reader, workspace)
+    profiles = ", ".join(dict.fromkeys(one.task.profile.name for one in prepared))
+    say(f"{counted(len(jobs), 'job')}, {len(jobs) - len(pending)} already done. Profile: {profiles}.")
+    if execution.slurm is not None:
+        submitted = slurm.submit(pending, execution.slurm, workspace)
+        say(
+            f"Submitted {len(submitted)} jobs; {len(pending) - len(submitted)} are already live. See `benchkit status`."
+        )
+        outcome.queued |= bool(pending)
+    elif pending:
+        failures = run_locally(pending, choose_devices(execution.devices), watch)
+        outcome.failures += [f"{job.title}: {cause}. Its log is {job.run.log}" for job, cause in failures.items()]
+
+
+def _prepare_methods(untrained: list[PlannedJob], execution: Execution) -> None:
+    for row, task in {one.row: one.job.fit.task for one in untrained}.items():
+        if not row.plugin.is_built_in:
+            find_plugin(row.plugin.spec)  # puts its folder first again, for what it imports late
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # libraries' notes to each other
+            row.method.prepare(task.profile)
+            check_network(row, task, execution.is_on_cpu)

@@ -1,0 +1,79 @@
+"""From a study's models and options to its rows."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchkit.common.errors import InputError, unknown
+from benchkit.common.records import Options
+from benchkit.plugins.registry import BrokenPlugin, Plugin, find_plugin, installed
+from benchkit.plugins.row import Row, settable
+from benchkit.study.profiles import Profile
+from benchkit.study.rows import RowRequest
+from benchkit.study.study import Study
+
+EVERY_ROW = "*"
+
+
+@dataclass(frozen=True)
+class Selection:
+    rows: list[Row]
+    broken: list[str]  # a message for each plugin that cannot be imported
+
+
+def select_rows(study: Study, profile: Profile) -> Selection:
+    requests = [
+        RowRequest(name, request.choices)
+        for request in map(RowRequest.parse, study.models)
+        for name in (installed() if request.model == "all" else [request.model])
+    ]
+    plugins: dict[str, Plugin] = {}
+    broken: dict[str, str] = {}
+    for spec in dict.fromkeys(request.model for request in requests):
+        try:
+            plugins[spec] = found = find_plugin(spec)
+        except BrokenPlugin as error:
+            broken[spec.rpartition(":")[2]] = str(error)
+            continue
+        if any(other.name == found.name and other.spec != found.spec for other in plugins.values()):
+            raise InputError(f"Two models are called {found.name}. Rename one.")
+    if not plugins:
+        raise InputError("\n".join(broken.values()) or "Name at least one model, or all.")
+    settings = _settings_by_model(study.options, list(plugins.values()), list(broken))
+    rows: dict[str, Row] = {}
+    for request in (request for request in requests if request.model in plugins):
+        plugin = plugins[request.model]
+        for variant in request.variants():
+            row = Row.of(plugin, profile, _layered(settings[plugin.name], variant), study.recipe)
+            _check_files(row)
+            if rows.setdefault(row.config, row) is row and sum(other.label == row.label for other in rows.values()) > 1:
+                raise InputError(f"Two different rows would be called {row.label}. Rename one of the recipe files.")
+    return Selection(list(rows.values()), list(broken.values()))
+
+
+def _settings_by_model(options: Options, plugins: list[Plugin], broken: list[str]) -> dict[str, Options]:
+    names = [plugin.name for plugin in plugins]
+    given: dict[str, Options] = {name: {} for name in (EVERY_ROW, *names, *broken)}
+    for key, value in options.items():
+        name = max((name for name in given if key.startswith(f"{name}.")), key=len, default=None)
+        if name is None:
+            mistake = unknown("model", key.partition(".")[0], names)
+            raise InputError(f"--set {key}: {mistake} Write --set MODEL.OPTION=VALUE, or '*.OPTION=VALUE'.")
+        given[name][key.removeprefix(f"{name}.")] = value
+    offered = {option for plugin in plugins for option in settable(plugin)}
+    for option in given[EVERY_ROW].keys() - offered:
+        raise InputError(f"--set *.{option} reaches no row. {unknown('option', option, offered)}")
+    return {
+        plugin.name: _layered({k: v for k, v in given[EVERY_ROW].items() if k in settable(plugin)}, given[plugin.name])
+        for plugin in plugins
+    }
+
+
+def _layered(general: Options, particular: Options) -> Options:
+    return {name: value for name, value in general.items() if name not in particular} | particular
+
+
+def _check_files(row: Row) -> None:
+    defaults = Row.of(row.plugin, row.profile).files.values() if row.files else ()
+    for path in row.files.values():
+        if path not in defaults and not Path(path).is_file():
+            raise InputError(f"{row.plugin.name}: {path} is not a file.")

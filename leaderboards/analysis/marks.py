@@ -1,0 +1,48 @@
+"""How each row differs from its study's recipe, in a few words."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from pydantic import JsonValue
+
+from benchkit.store.results import Entry, Recipes
+from benchkit.study.rows import typed
+
+WORDS: dict[tuple[str, JsonValue], str] = {
+    ("optimiser", "muon"): "Muon",
+    ("optimiser", "adamw"): "AdamW",
+    ("loss", "dice"): "Dice loss",
+    ("loss", "dice_ce"): "Dice and CE loss",
+    ("mirroring", True): "mirroring",
+    ("mirroring", False): "no mirroring",
+    ("enhance", True): "CLAHE",
+    ("enhance", False): "no CLAHE",
+    ("largest_component", True): "largest component",
+    ("largest_component", False): "all components",
+    ("batch", None): "own batch",
+}
+
+
+def shared_recipe(entries: Iterable[Entry]) -> Recipes | None:
+    """Where rows of several studies meet, all are marked against the recipe of most, or else of the first."""
+    recipes = [entry.recipes for entry in sorted(entries, key=lambda entry: entry.planned_at) if entry.recipes]
+    counts = Counter(one.study for one in recipes)
+    return max(recipes, key=lambda one: counts[one.study], default=None)
+
+
+def marks_of(entries: Iterable[Entry], shared: Recipes | None) -> list[str]:
+    """Over all of a row's fits, since tuning may choose another recipe in each fold."""
+    return list(dict.fromkeys(mark for entry in entries for mark in _marks(entry, shared)))
+
+
+def _marks(entry: Entry, shared: Recipes | None) -> Iterator[str]:
+    yield from ["external"] if entry.kind == "external" else entry.advantages
+    if entry.recipes is None or shared is None:
+        return
+    differences = entry.recipes.own.differences(shared.study)
+    if entry.recipes.own_training:
+        yield "own training"
+        differences = {key: value for key, value in differences.items() if key == "largest_component"}
+    for key, value in differences.items():
+        shown = f"{value:.3g}" if isinstance(value, float) else typed(value)
+        yield key.partition(".")[0] if "." in key else WORDS.get((key, value), f"{key.replace('_', ' ')} {shown}")
