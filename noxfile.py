@@ -1,6 +1,11 @@
 """Checks and benchmarks. `nox` alone runs what CI runs."""
 
+import shutil
+from pathlib import Path
+
 import nox
+
+LAST_RELEASE = "77adc1a"
 
 nox.options.sessions = ["check"]
 nox.options.reuse_venv = "yes"
@@ -36,6 +41,18 @@ def packaging(session: nox.Session) -> None:
     """A wheel and a git install each run the phantom benchmark outside the checkout."""
     install(session)
     session.run("pytest", "-m", "packaging", *session.posargs)
+
+
+@nox.session
+def release(session: nox.Session) -> None:
+    """The last release writes a workspace and a board, which must open whole."""
+    install(session)
+    folder = Path(session.create_tmp()).absolute()
+    shutil.rmtree(folder)
+    session.run("git", "clone", "--quiet", "--no-checkout", ".", folder / "source", external=True)
+    session.run("git", "-C", folder / "source", "checkout", "--quiet", LAST_RELEASE, external=True)
+    session.install("--quiet", "--no-deps", "--target", str(folder / "installed"), str(folder / "source"))
+    session.run("pytest", "-m", "release", *session.posargs, env={"BENCHKIT_RELEASE": str(folder)})
 
 
 @nox.session

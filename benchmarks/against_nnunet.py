@@ -19,12 +19,14 @@ import torch
 import typer
 
 import benchkit
-from benchkit.baselines.nnunet.method import NNUNET_2D, STAGE
+from benchkit.baselines.nnunet.method import STAGE
 from benchkit.baselines.nnunet.network import PlannedUNet
 from benchkit.baselines.nnunet.plan import Plan
 from benchkit.common.parallel import usable_cores
 from benchkit.data.formats.io import write_volume
 from benchkit.data.opening import Reading, open_datasets
+from benchkit.plugins.registry import find_plugin
+from benchkit.plugins.row import Row
 from benchkit.study.profiles import get_profile
 from benchkit.training.checkpoints import load_weights
 from benchkit.training.devices import keep_freed_memory
@@ -90,7 +92,7 @@ class Contest:
         task = benchkit.Task(profile, self.data.channels, self.data.labels.classes)
         trainer, recipe = (
             Trainer(task, folder / "model", self.root, device=DEVICE),
-            NNUNET_2D.recipe(self.plan, profile),
+            Row.of(find_plugin("nnunet-style-2d"), profile).method.planned_recipe(self.plan, profile),
         )
 
         def network():
@@ -101,7 +103,7 @@ class Contest:
         for case in (case for case in self.data.cases if predict and case.id in self.fold["val"]):
             scan = case.read_scan()
             write_volume(scan.with_array(predictor(scan)), folder / f"{case.id}.nii.gz")
-        return trainer.stages[STAGE]["seconds"], folder
+        return trainer.stages[STAGE].seconds, folder
 
     def dsc(self, masks: Path) -> float:
         scores = benchkit.score(masks, self.raw / "labelsTr")

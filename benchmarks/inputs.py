@@ -7,9 +7,11 @@ import numpy as np
 
 from benchkit.common.csvs import write_csv
 from benchkit.common.parallel import in_parallel
+from benchkit.common.records import write_record
 from benchkit.data.formats.io import write_volume
 from benchkit.data.sources.phantom import SITES, make_case
 from benchkit.leaderboards.analysis.board import Board
+from benchkit.leaderboards.stored import BoardRecord
 from tests.results import around, record
 
 
@@ -19,7 +21,10 @@ def large_board(folder: str) -> None:
         made.scores["value"] += np.random.default_rng(seed).uniform(-0.02, 0.02, len(made.scores))
     board = Board(records)
     write_csv(board.scores, Path(folder, "scores.csv"))
-    Path(folder, "board.json").write_text(board.provenance())
+    entries = [made.entry for made in board.records]
+    write_record(
+        Path(folder, "board.json"), BoardRecord(focus=None, notes=[], scores=len(board.scores), entries=entries)
+    )
 
 
 def large_phantoms(folder: str, count: str, first: str) -> None:

@@ -14,14 +14,13 @@ import pandas as pd
 import typer
 
 import benchkit
-from benchkit.data.cohort.cohort import registered_cases
 from benchkit.data.formats.masks import read_mask
-from benchkit.execute.job import mask_path
 from benchkit.leaderboards.analysis import statistics
 from benchkit.leaderboards.analysis.board import Board
 from benchkit.leaderboards.analysis.ranking import Ranking
 from benchkit.leaderboards.render.cells import p_value
 from benchkit.metrics.suite import score_case
+from benchkit.store.datasets import registered_cases
 from benchkit.store.entries import current_entries
 from benchkit.store.results import Conditions
 from benchkit.store.workspace import Workspace
@@ -120,7 +119,7 @@ def gland_slice_dsc(workspaces: Sequence[Workspace]) -> pd.DataFrame:
             if is_promise12(conditions) and conditions.split == "kfold":
                 cases = registered_cases(workspace, conditions.test.digest)
                 for name in stored.scored():
-                    mask = read_mask(mask_path(stored.run, stored.evaluation, cases[name]))[0].array
+                    mask = read_mask(stored.run.mask(stored.evaluation, cases[name].id))[0].array
                     reference = cases[name].read()[1]
                     trimmed = mask * reference.array.any(axis=(1, 2), keepdims=True)
                     scores = (score_case(m, reference.array, reference.spacing)[0] for m in (mask, trimmed))

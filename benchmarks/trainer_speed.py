@@ -12,9 +12,10 @@ import numpy as np
 import torch
 import typer
 
+from benchkit import Task
 from benchkit.data.opening import Reading, open_datasets
-from benchkit.plugins.method import Task
-from benchkit.plugins.registry import find_model
+from benchkit.plugins.registry import find_plugin
+from benchkit.plugins.row import Row
 from benchkit.study.profiles import get_profile
 from benchkit.training.devices import keep_freed_memory, reduced_precision
 from benchkit.training.muon import Muon, suits_muon
@@ -34,7 +35,7 @@ class Samples(torch.utils.data.Dataset):
     def __init__(self, source: PatchSampler, length: int):
         examples = [example.cpu().numpy() for example in source.examples]
         settings = (source.image_channels, source.patch, 1, source.augmentation, source.foreground)
-        self.sampler, self.length = PatchSampler(examples, *settings, torch.device("cpu")), length
+        self.sampler, self.length = PatchSampler(examples, *settings, torch.device("cpu"), source.context), length
 
     def __len__(self):
         return self.length
@@ -89,7 +90,7 @@ def trained(stage, steps, trainer):
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         real = Trainer(trainer.task, Path(folder, "model"), trainer.cache, device=trainer.device)
         real.train(replace(stage, budget=steps * stage.slices_per_batch))
-        return real.stages[stage.name]["seconds"]
+        return real.stages[stage.name].seconds
 
 
 def main(
@@ -107,7 +108,7 @@ def main(
     with tempfile.TemporaryDirectory() as folder:
         catcher, stages = StageCatcher(task, Path(folder, "model"), Path(folder), device=device), {}
         for name in models.split(","):
-            find_model(name).method.fit(data.cases, catcher)
+            Row.of(find_plugin(name), task.profile).method.fit(data.cases, catcher)
             stages[name] = catcher.stage
         # First, because the allocator setting of a job's process cannot be undone.
         baseline = {

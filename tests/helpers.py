@@ -13,6 +13,9 @@ import SimpleITK as sitk
 import benchkit
 from benchkit.data.formats.itk import to_itk
 from benchkit.data.sources.phantom import SITES, make_case
+from benchkit.plugins.registry import find_plugin
+from benchkit.plugins.row import Row
+from benchkit.study.profiles import get_profile
 
 REPOSITORY = Path(__file__).parent.parent
 PLUGINS = Path(__file__).parent / "tiny_plugins.py"
@@ -22,6 +25,53 @@ BENCHKIT = [sys.executable, "-m", "benchkit"]
 
 def quick_run(models=TINY, dataset="phantom", **options):
     return benchkit.run(models, dataset, **{"profile": "quick", "budget": 320, "mlflow": False} | options)
+
+
+def row_of(name, profile="quick", **settings):
+    return Row.of(find_plugin(name), get_profile(profile), settings)
+
+
+def planned(**options):
+    """The folders that a run would use."""
+    return set(quick_run(dry_run=True, **options).jobs["folder"])
+
+
+def headline(board):
+    return board.leaderboard.query("structure == 'gland' and region == 'whole' and metric == 'dsc'").set_index("model")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+LEVEL = """
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import benchkit
+
+HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True, kw_only=True)
+class {name}(benchkit.Method):
+    {body}
+
+    def fit(self, cases, trainer):
+        (trainer.folder / "kept").write_text(json.dumps({fit}))
+
+    def load(self, folder, device):
+        kept = json.loads((folder / "kept").read_text())
+        return lambda scan: scan.array[0] > scan.array.mean() * {level}
+"""
+
+
+def write_level(path="level.py", name="Level", body="version = 1", fit="1.5", level="kept"):
+    """A plugin that thresholds, and needs no training. Returns its spec."""
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(LEVEL.format(name=name, body=body, fit=fit, level=level))
+    return f"{path}:{name}"
 
 
 def fits(workspace="benchkit-runs"):

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from benchkit.data.cohort.published import CaseInfo, DataInfo
 from benchkit.leaderboards.analysis.metrics import REGIONS
 from benchkit.metrics.suite import METRICS, Score
 from benchkit.metrics.table import score_table
-from benchkit.store.results import CaseInfo, Conditions, DataInfo, Entry, Record
+from benchkit.store.results import Conditions, Entry, Record
 
 HOME, AWAY = (DataInfo(name=name, digest=name * 2, cases=20, origin="local copy") for name in ("home", "away"))
 

@@ -13,6 +13,7 @@ from benchkit.common.errors import InputError
 from benchkit.common.files import read_json, write_json
 
 Options = dict[str, JsonValue]
+"""The type of JSON values by name."""
 Kind = TypeVar("Kind")
 
 

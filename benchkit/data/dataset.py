@@ -63,12 +63,22 @@ class Listing:
 
 @dataclass(frozen=True)
 class Case:
-    """A checked case. Reading it again refuses files that have changed since."""
+    """A checked case. Reading it again refuses files that have changed since.
+
+    Args:
+        files: Where it lies, with its id, patient and site.
+        labels: What the values in its mask's file mean.
+        image_digest: Of the scan's voxels and spacing.
+        label_digest: Likewise of the mask, in the file's own numbering.
+        shape: (z, y, x).
+        spacing: (z, y, x), in millimetres.
+        gland_ml: The labelled volume.
+    """
 
     files: CaseFiles
     labels: LabelMap
     image_digest: str
-    label_digest: str  # in the file's own numbering
+    label_digest: str
     shape: tuple[int, ...]
     spacing: tuple[float, ...]
     gland_ml: float
@@ -83,6 +93,7 @@ class Case:
 
     @property
     def digest(self) -> str:
+        """Of the scan and its labels: a key for `Trainer.cached`."""
         return digest(self.image_digest, self.label_digest, str(self.labels))
 
     def read_scan(self) -> Volume:

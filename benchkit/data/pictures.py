@@ -9,12 +9,21 @@ from matplotlib.figure import Figure
 
 from benchkit.data.volume import Volume, bounding_box
 
-REFERENCE_COLOUR, PREDICTION_COLOUR = "#3ddc84", "#ff9f1c"
+REFERENCE_COLOUR = "#3ddc84"
+"""Green, for the true contour."""
+PREDICTION_COLOUR = "#ff9f1c"
+"""Orange, for a predicted one."""
 MARGIN_MM = 18.0
 
 
 def show_slice(axes: Axes, scan: Volume, index: int) -> None:
-    """Pixel i spans i to i + 1 on the axes."""
+    """Draw a slice in grey. Pixel i spans i to i + 1 on the axes.
+
+    Args:
+        axes: Where to draw.
+        scan: Its first channel is shown.
+        index: The slice.
+    """
     plane = scan.array[0, index]
     low, high = np.percentile(plane, (0.5, 99))
     extent = (0, plane.shape[1], plane.shape[0], 0)
@@ -23,7 +32,13 @@ def show_slice(axes: Axes, scan: Volume, index: int) -> None:
 
 
 def outline(axes: Axes, labels: np.ndarray, colour: str) -> None:
-    """The gland's contour, and a thinner one for the second zone."""
+    """Draw the gland's contour, and a thinner one for the second zone.
+
+    Args:
+        axes: Where to draw.
+        labels: One slice of a label map.
+        colour: Any that matplotlib takes.
+    """
     rows, columns = (np.arange(size + 2) - 0.5 for size in labels.shape)
     for mask, width in ((labels > 0, 1.2), (labels == 2, 0.6)):
         if mask.any():
@@ -31,7 +46,12 @@ def outline(axes: Axes, labels: np.ndarray, colour: str) -> None:
 
 
 def zoom(axes: Axes, volume: Volume) -> None:
-    """To a square around the labelled voxels."""
+    """Zoom to a square around the labelled voxels.
+
+    Args:
+        axes: What to zoom.
+        volume: A label map.
+    """
     if box := bounding_box(volume.array):
         sides = [(span.stop - span.start) * step for span, step in zip(box[1:], volume.spacing[1:], strict=True)]
         y, x = ((span.start + span.stop) / 2 for span in box[1:])
@@ -40,7 +60,11 @@ def zoom(axes: Axes, volume: Volume) -> None:
 
 
 def key_slices(reference: Volume) -> dict[str, int]:
-    """The middle slice of each third of the gland."""
+    """The middle slice of each third of the gland, by the third's name.
+
+    Args:
+        reference: A label map.
+    """
     span = (bounding_box(reference.array) or (slice(0, reference.shape[0]),))[0]
     shares = {"base": 5 / 6, "mid-gland": 1 / 2, "apex": 1 / 6}
     return {name: span.start + int(share * (span.stop - span.start)) for name, share in shares.items()}

@@ -14,16 +14,22 @@ class Volume:
 
     A scan has a leading channel axis; a label map has none. Files are brought to this orientation by
     swapping and flipping axes, never by interpolation, so an oblique scan stays oblique.
+
+    Args:
+        array: The voxels.
+        affine: 4×4, from an (x, y, z) index to LPS millimetres.
+        stored_axes: The file's axis behind each of x, y and z.
+        stored_flips: Whether each was flipped.
     """
 
     array: np.ndarray
-    affine: np.ndarray  # 4×4, from an (x, y, z) index to LPS millimetres
-    stored_axes: tuple[int, ...] = (0, 1, 2)  # the file's axis behind each of x, y, z
+    affine: np.ndarray
+    stored_axes: tuple[int, ...] = (0, 1, 2)
     stored_flips: tuple[bool, ...] = (False, False, False)
 
     @classmethod
     def from_stored(cls, array: np.ndarray, affine: np.ndarray) -> Self:
-        """From a file's own layout: `array[..., k, j, i]`, and the affine of (i, j, k)."""
+        # From a file's own layout: `array[..., k, j, i]`, and the affine of (i, j, k).
         cosines = np.abs(affine[:3, :3]) / np.linalg.norm(affine[:3, :3], axis=0)
         axes = max(itertools.permutations(range(3)), key=lambda order: cosines[range(3), order].sum())
         flips = tuple(bool(affine[world, axis] < 0) for world, axis in enumerate(axes))
@@ -38,6 +44,7 @@ class Volume:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """(z, y, x)."""
         return self.array.shape[-3:]
 
     @property
@@ -53,7 +60,11 @@ class Volume:
         return self.shape == other.shape and np.allclose(self.affine, other.affine, atol=0.1)
 
     def with_array(self, array: np.ndarray) -> Self:
-        """Other values on the same grid."""
+        """Other values on the same grid.
+
+        Args:
+            array: Its last three axes must be this grid's.
+        """
         if array.shape[-3:] != self.shape:
             raise ValueError(f"expected an array on the scan's grid {self.shape}, got {array.shape}")
         return replace(self, array=array)

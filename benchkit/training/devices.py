@@ -20,6 +20,11 @@ def reduced_precision(device: torch.device) -> torch.dtype | None:
 
 
 def autocast(device: torch.device) -> torch.autocast:
+    """A context for the 16-bit format that a device runs natively, if it has one.
+
+    Args:
+        device: Where the network runs.
+    """
     precision = reduced_precision(device)
     kind = "cuda" if device.type == "cuda" else "cpu"
     return torch.autocast(kind, precision or torch.bfloat16, enabled=precision is not None)

@@ -9,7 +9,12 @@ FLOW_ITERATIONS = 2
 
 
 def enhance(image: np.ndarray, visible: np.ndarray | None = None) -> np.ndarray:
-    """Enhance each slice of (channel, z, y, x). Pixels outside the (z, y, x) mask `visible` come out 0."""
+    """Normalise each slice, and give it CLAHE and curvature-flow smoothing.
+
+    Args:
+        image: (channel, z, y, x).
+        visible: A (z, y, x) mask. Pixels outside it come out 0.
+    """
     import cv2  # few recipes need these two, and every job imports this module
     import SimpleITK as sitk
 

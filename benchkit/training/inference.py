@@ -45,6 +45,13 @@ def sliding_window(
 
 @torch.inference_mode()
 def class_probabilities(network: nn.Module, inputs: torch.Tensor, mirror_axes: tuple[int, ...] = ()) -> torch.Tensor:
+    """The softmax of a network's output, in the device's fastest precision.
+
+    Args:
+        network: In evaluation mode.
+        inputs: A batch, on the network's device.
+        mirror_axes: The axes along which mirror images are averaged in.
+    """
     flips = [axes for n in range(len(mirror_axes) + 1) for axes in itertools.combinations(mirror_axes, n)]
     outputs = []
     for axes in flips:

@@ -7,7 +7,8 @@ import numpy as np
 
 from benchkit.data.volume import Volume, bounding_box
 
-Details = Mapping[str, Any]  # a method's own JSON values, which benchkit only keeps and hands back
+Details = Mapping[str, Any]
+"""The type of a method's own JSON values, which benchkit only keeps and hands back."""
 
 
 class Prediction(NamedTuple):
@@ -23,6 +24,7 @@ class Prediction(NamedTuple):
 
 
 Predictor = Callable[[Volume], np.ndarray | Prediction]
+"""The type of what `Method.load` returns: a function from a scan to a label map or a `Prediction`."""
 
 
 def segment(predictor: Predictor, scan: Volume, classes: int, only_largest: bool | None) -> Prediction:

@@ -50,6 +50,12 @@ class Preprocessing:
 
 
 def standardise(image: torch.Tensor, clip_percent: float) -> torch.Tensor:
+    """Z-score each channel by its own statistics.
+
+    Args:
+        image: (channel, z, y, x).
+        clip_percent: The share of the brightest voxels to clip first.
+    """
     channels = []
     for channel in image:
         ceiling = float(np.percentile(channel.numpy(), 100 - clip_percent))
@@ -70,17 +76,32 @@ def with_context(images: torch.Tensor, context: int) -> torch.Tensor:
 
 
 def padded_with_context(image: torch.Tensor, context: int) -> torch.Tensor:
-    """As `with_context`, for every slice: past the scan's ends lie zeros, as in training."""
+    """Each slice with its neighbours as channels, from the feet up. Past the scan's ends lie zeros, as in training.
+
+    Args:
+        image: (channel, z, y, x).
+        context: Slices on each side.
+    """
     return with_context(F.pad(image, (0, 0, 0, 0, context, context)), context)
 
 
 def one_hot(labels: np.ndarray, structures: int) -> torch.Tensor:
-    """A plane for each structure, and none for the background."""
+    """A plane for each structure, and none for the background.
+
+    Args:
+        labels: A label map.
+        structures: How many there are.
+    """
     return torch.from_numpy(np.stack([labels == value + 1 for value in range(structures)])).float()
 
 
 def resize(volume: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
-    """Linear resampling of (channel, z, y, x) that keeps the volume's outer edges in place."""
+    """Linear resampling that keeps the volume's outer edges in place.
+
+    Args:
+        volume: (channel, z, y, x).
+        shape: The new (z, y, x).
+    """
     if volume.shape[2:] != tuple(shape[1:]):
         shrinks = any(new < old for new, old in zip(shape[1:], volume.shape[2:], strict=True))
         volume = F.interpolate(volume, tuple(shape[1:]), mode="bilinear", antialias=shrinks)
@@ -90,9 +111,11 @@ def resize(volume: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
 
 
 def to_labels(probabilities: torch.Tensor, shape: Sequence[int]) -> np.ndarray:
-    """Class probabilities to a label map of `shape`.
+    """A label map. The gland is decided first, then its zone: a plain argmax would cut holes where two zones meet.
 
-    The gland is decided first, then its zone: a plain argmax would cut holes where two zones meet.
+    Args:
+        probabilities: (class, z, y, x), background first.
+        shape: The label map's (z, y, x).
     """
     probabilities = resize(probabilities, shape)
     zones = probabilities[1:].max(dim=0).indices.to(torch.uint8) + 1

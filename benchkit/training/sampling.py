@@ -15,8 +15,15 @@ ANCHORS_PER_CASE = 2_000
 
 
 class Patches(NamedTuple):
-    images: torch.Tensor  # (batch, channel, *patch)
-    targets: torch.Tensor  # (batch, class, *patch): each class's share of a voxel, background first
+    """A training batch.
+
+    Args:
+        images: (batch, channel, *patch).
+        targets: (batch, class, *patch): each class's share of a voxel, background first.
+    """
+
+    images: torch.Tensor
+    targets: torch.Tensor
 
 
 class PatchSampler:

@@ -5,10 +5,10 @@ from importlib.metadata import version
 
 from rich.console import Console
 
-from benchkit.api import as_list
 from benchkit.leaderboards.analysis.board import Board
 from benchkit.leaderboards.render.terminal import print_board
 from benchkit.plugins.registry import installed
+from benchkit.study.study import as_list
 from tests.helpers import quick_run
 from tests.results import around, record
 

@@ -7,7 +7,9 @@ import SimpleITK as sitk
 
 import benchkit
 from benchkit.data.cohort.cohort import Cohort
-from benchkit.data.cohort.splits import make_split, patient_groups, validation_fold
+from benchkit.data.cohort.patients import patient_groups
+from benchkit.data.cohort.splits import make_split, validation_fold
+from benchkit.data.cohort.targets import outside_target
 from benchkit.data.opening import Reading, open_datasets
 from tests.helpers import like, phantom_images, save, save_dicom
 
@@ -130,6 +132,54 @@ def test_a_patient_or_a_duplicate_stays_on_one_side(manifest, how):
     for fold in split_of(opened(manifest), how).folds:
         for first, second in (("phantom000", "phantom001"), ("phantom003", "phantom004"), ("phantom006", "copy")):
             assert (first in fold.train) == (second in fold.train)
+
+
+def with_people(manifest, patients, sites, patient_column="patient", first=0):
+    """The first cases of the manifest, with other ids and sites."""
+    rows = [line.split(",")[:3] for line in manifest.read_text().splitlines()[1 + first :]]
+    lines = [",".join([*row, *who]) for row, who in zip(rows, zip(patients, sites, strict=True), strict=False)]
+    path = manifest.with_name(f"from{first}.csv")
+    path.write_text("\n".join([f"case,image,label,{patient_column},site", *lines]))
+    return path
+
+
+@pytest.mark.parametrize("column", ["patient_number", "Patient No.", "subject_code", "MRN", "pat_id"])
+def test_patients_are_found_under_their_usual_headings_and_placeholders_are_none(manifest, column):
+    path = with_people(manifest, ["007", "7.0", "NA", "NA", "unknown", "n/a"], ["Leeds"] * 5 + ["?"], column)
+    cohort = Cohort.of(opened(path), None)
+    assert (len(set(cohort.patients.values())), cohort.dataset.cases[5].site) == (5, "")
+
+
+def test_a_column_that_is_passed_over_is_named(manifest, capsys):
+    opened(with_people(manifest, "12", "ab", "who"))
+    assert "no patient column. If it is one of who" in capsys.readouterr().err
+
+
+def test_sites_that_each_count_from_one_have_their_own_patients(manifest):
+    dataset = opened(with_people(manifest, "1234512345", ["Leeds"] * 5 + ["York"] * 5))
+    assert len(set(Cohort.of(dataset, None).patients.values())) == 10
+    assert all(int(b[-1]) - int(a[-1]) == 5 for a, b in (fold.test for fold in split_of(dataset).folds))
+    with pytest.raises(benchkit.InputError, match="'1' at 'Leeds' and '1' at 'York'"):
+        split_of(dataset, "site")
+
+
+@pytest.mark.parametrize("how", ["site", "source"])
+def test_sites_that_may_be_one_are_not_set_against_each_other(manifest, how):
+    with pytest.raises(benchkit.InputError, match="'Leeds' and 'Leeds General' may be one"):
+        split_of(opened(with_people(manifest, "1234", ["Leeds", "Leeds General"] * 2)), how)
+
+
+def test_a_test_set_loses_the_patients_that_may_be_in_training(manifest, capsys):
+    train = with_people(manifest, ["001", "002", "RX40712"], ["Leeds"] * 3)
+    test = with_people(manifest, ["1", "2", "rx-40712", "9"], ["Leeds Hosp.", "York", "York", "Leeds"], first=3)
+    target = outside_target(*(Cohort.of(opened(path), None) for path in (test, train)), None)
+    assert [case.files.patient for case in target.cases] == ["2", "9"]
+    assert "'1' at 'Leeds Hosp.' and '001' at 'Leeds'" in capsys.readouterr().err
+
+
+def test_an_id_that_a_spreadsheet_rounded_is_refused(manifest):
+    with pytest.raises(benchkit.InputError, match="rounded the patient id"):
+        opened(with_people(manifest, ["1.23457E+11"], ["Leeds"]))
 
 
 def test_no_patient_ids_is_said_and_too_few_patients_refused(manifest):

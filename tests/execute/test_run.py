@@ -11,11 +11,7 @@ from safetensors.torch import load_file
 import benchkit
 from benchkit.data.sources.phantom import write_phantom
 from benchkit.execute import job
-from tests.helpers import TINY, fits, quick_run, save
-
-
-def planned(**options):
-    return set(quick_run(dry_run=True, **options).jobs["folder"])
+from tests.helpers import TINY, fits, planned, quick_run, save
 
 
 def files_of(manifest, case):
@@ -148,6 +144,15 @@ def test_leaving_each_site_out_on_two_devices():
         ("--devices cuda:99", "There is no cuda:99"),
         ("--slurm time=soon", "H:MM:SS"),
         ("--validate --test-on phantom", "for tuning"),
+        ("--validate --tune", "Drop --validate"),
+        ("--tune", "Give some"),
+        ("--recipe nnunet", "Did you mean nnunet-style"),
+        ("--set unet.recipe.optimizer=muon", "Did you mean recipe.optimiser"),
+        ("--set unet.recipe.optimiser=sgd", "'adamw' or 'muon'"),
+        ("--set *.widht=8", "Did you mean width"),
+        ("--models unet[width=8", "MODEL[OPTION=VALUE"),
+        ("--models unet[width]", "OPTION=VALUE"),
+        ("--models unet[recipe.patch=20]", "(2, 3, 20, 20)"),
     ],
 )
 def test_bad_arguments_are_reported_before_any_work(cli, tmp_path, arguments, message):
@@ -164,6 +169,6 @@ def test_a_dry_run_lists_jobs_and_writes_nothing(cli, tmp_path):
 
 
 def test_a_workspace_from_a_later_release_is_refused(cli, tmp_path):
-    (tmp_path / "workspace.json").write_text('{"format": 2}')
+    (tmp_path / "workspace.json").write_text('{"format": 3}')
     outcome = cli("status", "--workspace", tmp_path)
     assert (outcome.status, "Upgrade benchkit" in outcome.err) == (2, True)

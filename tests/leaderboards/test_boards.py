@@ -13,12 +13,8 @@ from benchkit.leaderboards.render.markdown import markdown
 from benchkit.leaderboards.render.notes import table_notes
 from benchkit.leaderboards.render.plots import significance
 from benchkit.leaderboards.render.sheets import generalisation_sheets
-from tests.helpers import REPOSITORY, quick_run, save
+from tests.helpers import REPOSITORY, headline, quick_run, save
 from tests.results import AWAY, around, record
-
-
-def headline(board):
-    return board.leaderboard.query("structure == 'gland' and region == 'whole' and metric == 'dsc'").set_index("model")
 
 
 def rows(board):
@@ -176,3 +172,22 @@ def test_submitted_masks_join_the_board_as_external(manifest, tmp_path, cli):
     assert (outcome.status, f"{min(tested)} has no prediction" in outcome.err) == (1, True)
     assert "partial" not in set(benchkit.leaderboard().leaderboard["model"])
     assert cli("submit", "x", masks, "--dataset", "phantom", "--trained-on", "promis12").status == 2
+
+
+def test_a_drop_within_a_dataset_is_over_the_same_patients():
+    unseen = {"conditions": {"split": "site"}, "train_sites": ("Z",), "config": "away", "cases": ["x", "y", "z"]}
+    board = Board([record("a", [0.5, 0.7, 0.1], fold="A", **unseen), record("a", [0.6, 0.9], cases=["x", "y"])])
+    away = board.generalisation.query("not in_domain").set_index("site")
+    assert away["drop"].to_dict() == pytest.approx({"": 0.15, "A": 0.1, "B": 0.2})
+    assert "over the 2 patients" in generalisation_sheets(board.generalisation)[0].notes[-1]
+
+
+def test_a_drop_on_another_dataset_is_of_the_same_fits():
+    home = [record("a", [dsc] * 4, fold=fold) for fold, dsc in (("0", 0.9), ("1", 0.5))]
+    lines = Board([*home, record("a", [0.8] * 4, conditions={"test": AWAY})]).generalisation
+    assert lines.query("test_set == 'away' and site == ''")["drop"].item() == pytest.approx(0.1)
+
+
+def test_one_fit_under_two_metric_versions_is_refused():
+    with pytest.raises(benchkit.InputError, match="version 1 for gland, and version 2"):
+        Board([record("a", around(0.8), conditions={"metrics_version": version}) for version in (1, 2)])

@@ -7,6 +7,7 @@ from playwright.sync_api import sync_playwright
 
 from benchkit.leaderboards.analysis.board import Board
 from benchkit.leaderboards.publish import publish
+from benchkit.leaderboards.stored import read_board
 from tests.helpers import program
 from tests.results import AWAY, around, record
 
@@ -65,7 +66,7 @@ def test_names_stay_text_in_markdown_and_csv(folder):
         assert not any(
             cell.startswith("=") for row in csv.reader((folder / name).read_text().splitlines()) for cell in row
         )
-    scores = Board.read(folder).scores
+    scores = read_board(folder).scores
     assert set(scores["model"]) == set(scores["case"]) == set(NAMES)
     assert not pd.isna(scores["value"]).any()
     assert len(list(folder.glob("plots/*.pdf"))) == len(list(folder.glob("plots/*.svg"))) == 7

@@ -5,16 +5,16 @@ import re
 import pandas as pd
 import pytest
 
-from benchkit.leaderboards.analysis.board import Board
 from benchkit.leaderboards.render.latex import latex
 from benchkit.leaderboards.render.markdown import markdown
+from benchkit.leaderboards.stored import read_board
 from benchmarks.reproduction import PUBLISHED, claim_lines, promise12_board, site_lines
 from tests.helpers import REPOSITORY
 
 
 @pytest.mark.parametrize("folder", PUBLISHED, ids=lambda folder: folder.name)
 def test_published_tables_rebuild_from_their_scores(folder):
-    board = Board.read(folder)
+    board = read_board(folder)
     assert markdown(board) == (folder / "leaderboard.md").read_text()
     assert latex(board) == (folder / "leaderboard.tex").read_text()
     stored = pd.read_csv(folder / "leaderboard.csv")
@@ -33,7 +33,7 @@ def test_the_reproduction_page_quotes_the_boards():
 
 def test_the_readme_quotes_the_boards():
     quoted = re.findall(r"^\| `(.+)` \| (0\.\d+ \[.+?\]) \| ([\d.]+) \|", (REPOSITORY / "README.md").read_text(), re.M)
-    board = Board.read(REPOSITORY / "leaderboards/published/promise12-5fold").leaderboard.query(
+    board = read_board(REPOSITORY / "leaderboards/published/promise12-5fold").leaderboard.query(
         "structure == 'gland' and region == 'whole'"
     )
     dsc, hd95 = (board[board["metric"] == metric].set_index("model") for metric in ("dsc", "hd95"))

@@ -7,18 +7,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
+from benchkit import Task
 from benchkit.cdanet import detector
 from benchkit.cdanet.cascade import CDANET
 from benchkit.cdanet.localisation import box_iou
-from benchkit.cdanet.pipeline import segment_detections
+from benchkit.cdanet.pipeline import segment_detections, segmenter_recipe
 from benchkit.cdanet.roi import Roi, reference_boxes, widened
 from benchkit.cdanet.sequence import confident, correlate, fit_curves, key_points
 from benchkit.data.opening import Reading, open_datasets
 from benchkit.data.sources.phantom import SITES, make_case
-from benchkit.plugins.method import Task
 from benchkit.study.profiles import get_profile
 from benchkit.training.trainer import Trainer
-from tests.helpers import quick_run
+from tests.helpers import quick_run, row_of
 
 NOTHING = np.empty((0, 5))
 QUICK = Task(get_profile("quick"), ("t2",), ("pz", "tz"))
@@ -73,7 +73,8 @@ class Everything(torch.nn.Conv2d):
 def cascade(found, **options):
     scan, labels = make_case(SITES[0], 0)
     detections = [np.array([[*found[n], 0.9]]) if n in found else NOTHING for n in range(scan.shape[0])]
-    prediction = segment_detections(replace(CDANET, **options), Everything(1, 1, 1), scan, detections, 32)
+    method = row_of("cdanet", **options).method
+    prediction = segment_detections(method, Everything(1, 1, 1), scan, detections, segmenter_recipe(method, QUICK))
     assert prediction.labels.shape == scan.shape
     slices = np.flatnonzero(prediction.labels.any(axis=(1, 2))).tolist()
     return slices, CDANET.diagnose(prediction.details, labels)
@@ -128,11 +129,14 @@ def test_weights_from_a_file_equal_those_by_name(tmp_path):
 
 def test_the_full_profile_has_the_papers_sizes_trains_and_predicts(tmp_path):
     case = open_datasets(["phantom"], Reading())[0].cases[1]
-    method, task = replace(CDANET, batch=2, detector_budget=4), replace(QUICK, profile=get_profile("full", 4))
+    method, task = (
+        row_of("cdanet", "full", batch=2, detector_budget=4).method,
+        replace(QUICK, profile=get_profile("full", 4)),
+    )
     trainer = Trainer(task, tmp_path / "model", tmp_path)
     method.fit([case], trainer)
     segmenter, boxes = (load_file(trainer.folder / f"{stage}.safetensors") for stage in ("segmenter", "detector"))
-    assert method.recipe(task).patch == (256, 256)
+    assert segmenter_recipe(method, task).patch == (256, 256)
     assert [len(segmenter[f"encoder.{level}.body.0.weight"]) for level in (0, 7)] == [8, 1024]
     assert boxes["backbone.stages.3.0.2.conv3.weight"].shape[0] == 2048
     scan = case.read_scan()

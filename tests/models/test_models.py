@@ -6,14 +6,15 @@ import pytest
 import torch
 
 import benchkit
+from benchkit import Task
 from benchkit.baselines.nnunet.plan import Fingerprint, Limits, make_plan
 from benchkit.data.opening import Reading, open_datasets
-from benchkit.plugins.method import Task
-from benchkit.plugins.registry import find_model, installed
+from benchkit.plugins.registry import installed
 from benchkit.study.profiles import get_profile
-from benchkit.training import TRAINER_VERSION, devices, stage
+from benchkit.training import devices, stage
 from benchkit.training.history import read_history
 from benchkit.training.trainer import Trainer
+from tests.helpers import row_of
 
 PINS = Path(__file__).with_name("pinned_models.json")
 
@@ -28,20 +29,19 @@ def test_conformance(name):
 
 
 @pytest.mark.parametrize("name", installed())
-def test_behaviour_is_pinned_to_the_version(name, tmp_path, monkeypatch):
-    """If this fails, raise the method's version or TRAINER_VERSION, then run it with REPIN=1 and no xdist."""
+def test_behaviour_changes_only_on_purpose(name, tmp_path, monkeypatch):
+    """After a change that is meant, say so in the changelog, and run this with REPIN=1 and no xdist."""
     for module in (devices, stage):
         monkeypatch.setattr(module, "reduced_precision", lambda device: None)
-    model, cases = find_model(name), open_datasets(["phantom"], Reading())[0].cases[:2]
+    model, cases = row_of(name), open_datasets(["phantom"], Reading())[0].cases[:2]
     trainer = Trainer(Task(get_profile("quick", 32), ("t2",), ("pz", "tz")), tmp_path / "model", tmp_path)
     model.method.fit(cases, trainer)
     found = {
-        "versions": [model.method.version, TRAINER_VERSION],
-        "parameters": [cost["parameters"] for cost in trainer.stages.values()],
-        "losses": [round(point["loss"], 5) for point in read_history(tmp_path / "history.jsonl")],
+        "parameters": [cost.parameters for cost in trainer.stages.values()],
+        "losses": [round(point.loss, 5) for point in read_history(tmp_path / "history.jsonl")],
     }
     pins = json.loads(PINS.read_text())
-    if os.environ.get("REPIN") and pins.get(name, {}).get("versions") != found["versions"]:
+    if os.environ.get("REPIN"):
         pins[name] = found
         PINS.write_text("{\n" + ",\n".join(f' "{key}": {json.dumps(pin)}' for key, pin in pins.items()) + "\n}\n")
     assert found == pins[name] | {"losses": pytest.approx(pins[name]["losses"], rel=5e-3)}
@@ -50,19 +50,19 @@ def test_behaviour_is_pinned_to_the_version(name, tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", [name for name in installed() if not name.startswith("nnunet")])
 def test_full_size_networks_keep_the_input_size(name):
     task = Task(get_profile("full"), ("t2", "adc"), ("pz", "tz"))
-    network = find_model(name).method.network(task).to("meta")
+    network = row_of(name, "full").method.network(task).to("meta")
     assert network(torch.empty(2, 2, 256, 256, device="meta")).shape == (2, 3, 256, 256)
 
 
 def test_smp_options_choose_the_network_and_mistakes_show_early():
-    model = find_model("smp-unet").configured({"architecture": "fpn", "encoder": "mobilenet_v2"})
+    model = row_of("smp-unet", architecture="fpn", encoder="mobilenet_v2")
     assert type(model.method.network(Task(get_profile("quick"), ("t2",), ("gland",)))).__name__ == "FPN"
     assert (model.method.advantages(get_profile("cpu")), model.method.advantages(get_profile("quick"))) == (
         ("pretrained",),
         (),
     )
     with pytest.raises(benchkit.InputError, match="fnp"):
-        model.configured({"architecture": "fnp"}).method.prepare(get_profile("quick"))
+        row_of("smp-unet", architecture="fnp").method.prepare(get_profile("quick"))
 
 
 def test_plans_for_real_promise12_equal_nnunets(real_data):

@@ -1,27 +1,28 @@
-import json
-import pickle
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
 import SimpleITK as sitk
 import torch
 
 import benchkit
-from benchkit.data.opening import Reading
 from benchkit.execute.launch import run_locally
-from benchkit.execute.plan import make_plan
-from benchkit.execute.predict import vote
-from benchkit.plugins.registry import find_model
+from benchkit.execute.plan import Planner, save_plan
+from benchkit.execute.preparation import Prepared
 from benchkit.store.workspace import Workspace
-from benchkit.study.profiles import get_profile
-from benchkit.study.study import Request
-from tests.helpers import REPOSITORY, TINY, fits, phantom_images, quick_run, save, save_dicom
+from benchkit.study.study import Study
+from tests.helpers import (
+    REPOSITORY,
+    TINY,
+    fits,
+    quick_run,
+    row_of,
+    save,
+    write_level,
+)
 
 NETWORK = """
 def Net(in_channels, classes):
@@ -34,11 +35,6 @@ def Net(in_channels, classes):
 def guide_examples():
     guide = (REPOSITORY / "docs/plugins.md").read_text()
     return dict(re.findall(r"```python\n# (\w+\.py)\n(.*?)```", guide, re.S))
-
-
-@pytest.fixture(autouse=True)
-def own_import_path(monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
 
 
 @pytest.mark.parametrize("spec", ["my_net.py:MyNet", "my_method.py:Smoothed"])
@@ -83,23 +79,26 @@ def test_a_package_is_covered_through_relative_imports(tmp_path):
     (tmp_path / "lab/__init__.py").touch()
     (tmp_path / "lab/nets.py").write_text(NETWORK.format(helper=".sizes"))
     (tmp_path / "lab/sizes.py").write_text("KERNEL = 1")
-    config = find_model("lab.nets:Net").config
+    config = row_of("lab.nets:Net").config
     (tmp_path / "lab/unrelated.py").write_text("x = 1")
-    assert find_model("lab.nets:Net").config == config
+    assert row_of("lab.nets:Net").config == config
     (tmp_path / "lab/sizes.py").write_text("KERNEL = 3")
-    assert find_model("lab.nets:Net").config != config
+    assert row_of("lab.nets:Net").config != config
 
 
 def test_a_queued_job_refuses_edited_code_or_data(manifest):
     Path("net.py").write_text(NETWORK.format(helper="widths"))
     Path("widths.py").write_text("KERNEL = 1")
     workspace = Workspace.at(None)
-    plan = make_plan(Request(["net.py:Net", TINY], manifest, get_profile("quick"), reading=Reading()), workspace, None)
-    plan.save(workspace)
+    prepared = Prepared.of(
+        Study.of({"models": ["net.py:Net", TINY], "dataset": manifest, "profile": "quick"}), None, workspace
+    )
+    jobs = Planner(prepared, workspace).jobs(prepared.rows, validation=False)
+    save_plan(jobs, [prepared], workspace)
     Path("widths.py").write_text("KERNEL = 3")
-    path = plan.jobs[1].job.train[0].files.image[0][0]
+    path = jobs[1].job.train[0].files.image[0][0]
     save(sitk.ReadImage(path) + 1, path)
-    code, data = run_locally([planned.job for planned in plan.jobs], ["cpu"], lambda jobs: None).values()
+    code, data = run_locally([one.job for one in jobs], ["cpu"], lambda jobs: None).values()
     assert "has been edited" in code
     assert "has changed" in data
 
@@ -117,80 +116,49 @@ def test_a_broken_plugin_is_named_and_stops_no_other(tmp_path, monkeypatch):
     assert "broken cannot be loaded" in result.failures[0]
 
 
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    workspace = tmp_path_factory.mktemp("trained")
-    quick_run(folds="0,1", budget=960, workspace=workspace)
-    return workspace / "runs/Tiny/phantom"
+@pytest.mark.parametrize("package", ["baselines", "cdanet", "leaderboards"])
+def test_a_users_package_may_have_the_name_of_one_of_our_folders(package):
+    write_level(f"{package}/level.py")
+    Path(package, "__init__.py").touch()
+    call = f"benchkit.run('raunet,{package}.level:Level', 'phantom', profile='quick', dry_run=True)"
+    script = f"import benchkit; print(len({call}.jobs))"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "2\n"
 
 
-def test_predict_writes_masks_on_each_scans_own_grid(trained, tmp_path, cli):
-    image, labels = phantom_images(seed=99, site=2)
-    scans = {"turned": sitk.DICOMOrient(image, "SAL"), "series": sitk.DICOMOrient(image, "LPS")}
-    save(scans["turned"], "turned.nrrd")
-    save_dicom(scans["series"], tmp_path / "series")
-    outcome = cli("predict", trained, "turned.nrrd", "series", "--out", "masks")
-    assert (outcome.status, "vote of 2 runs" in outcome.err) == (0, True)
-    volumes = pd.read_csv("masks/volumes.csv").set_index("case")
-    for name, scan in scans.items():
-        mask = sitk.ReadImage(f"masks/{name}.nii.gz")
-        assert mask.GetSize() == scan.GetSize()
-        assert mask.GetOrigin() + mask.GetDirection() == pytest.approx(scan.GetOrigin() + scan.GetDirection(), abs=1e-3)
-        millilitres = np.count_nonzero(sitk.GetArrayFromImage(mask)) * np.prod(mask.GetSpacing()) / 1000
-        assert volumes.loc[name, "gland_ml"] == pytest.approx(millilitres, abs=0.01)
-        scores = benchkit.score(f"masks/{name}.nii.gz", save(labels, "truth.mha"))
-        assert scores["value"][0] > 0.7
+@pytest.mark.parametrize("decorator", ["", "@dataclass(frozen=True, kw_only=True)"])
+@pytest.mark.parametrize("default", ["learning_rate: float = 0.05", "learning_rate = 0.05"])
+def test_a_subclass_keeps_its_defaults_however_it_is_written(decorator, default):
+    head = "from dataclasses import dataclass\nimport benchkit\n"
+    Path("net.py").write_text(f"{head}{decorator}\nclass Net(benchkit.SliceMethod):\n    {default}\n    network = None")
+    row = row_of("net.py:Net")
+    assert (row.method.learning_rate, row.recipe.learning_rate, row.label) == (0.05, 0.05, "Net")
+    assert row_of("net.py:Net", learning_rate="0.1").recipe.learning_rate == 0.1
 
 
-def test_predict_overwrites_nothing_but_its_own_masks(trained):
-    path = save(phantom_images()[0], "scans/a.nii.gz")
-    with pytest.raises(benchkit.InputError, match="would be overwritten"):
-        benchkit.predict(trained, path, "scans")
-    assert benchkit.predict(trained, "scans", "out").equals(benchkit.predict(trained, path, "out"))
+@pytest.mark.parametrize(
+    ("network", "message"),
+    [
+        ("nn.Conv2d(i, o, 3)", r"shape \(2, 3, 32, 32\), not \(2, 3, 30, 30\)"),
+        ("nn.Conv2d(i, 1, 1)", r"shape \(2, 3, 32, 32\), not \(2, 1, 32, 32\)"),
+        ("nn.Conv3d(i, o, 1)", r"logits of shape \(2, 3, 32, 32\).*dimensions = 3"),
+    ],
+)
+def test_a_wrong_shape_is_refused_before_any_job(network, message):
+    Path("net.py").write_text(f"from torch import nn\nNet = lambda i, o: {network}")
+    with pytest.raises(benchkit.InputError, match=message):
+        quick_run("unet,net.py:Net")
+    assert not Path("benchkit-runs/runs").exists()
 
 
-@pytest.mark.parametrize("theirs", [b"patient,volume\n1,40\n", b"", b"\xff\xfe"])
-def test_predict_leaves_another_programs_volumes_alone(trained, theirs):
-    path = save(phantom_images()[0], "a.nii.gz")
-    Path("out").mkdir()
-    Path("out/volumes.csv").write_bytes(theirs)
-    with pytest.raises(benchkit.InputError, match="would be overwritten"):
-        benchkit.predict(trained, path, "out")
-    assert [file.read_bytes() for file in Path("out").iterdir()] == [theirs]
-
-
-def test_a_run_of_a_later_version_is_not_predicted_with_this_one(trained, tmp_path):
-    run = shutil.copytree(next(trained.iterdir()), tmp_path / "later")
-    description = json.loads((run / "job.json").read_text())
-    description["method"]["version"] += 1
-    (run / "job.json").write_text(json.dumps(description))
-    with pytest.raises(benchkit.InputError, match="later version"):
-        benchkit.predict(run, save(phantom_images()[0], "a.mha"), "out")
-
-
-def test_a_vote_decides_the_gland_before_its_zone():
-    masks = np.array([[1, 1, 0], [2, 0, 0], [0, 0, 2], [2, 1, 0], [0, 1, 2]], np.uint8)
-    assert vote(list(masks), 3).tolist() == [2, 1, 0]
-
-
-class Payload:
-    def __reduce__(self):
-        return Path.touch, (Path("executed"),)
-
-
-def test_a_strangers_run_executes_no_code(trained, tmp_path):
-    run = shutil.copytree(next(trained.iterdir()), tmp_path / "theirs")
-    image, weights = save(phantom_images()[0], "a.mha"), run / "model/segmenter.safetensors"
-    weights.write_bytes(pickle.dumps(Payload()).ljust(weights.stat().st_size))
-    with pytest.raises(benchkit.InputError, match="not a safetensors file"):
-        benchkit.predict(run, image, "out")
-
-    (run / "evil.py").write_text("open('executed', 'w')")
-    description = json.loads((run / "job.json").read_text())
-    (run / "job.json").write_text(json.dumps(description | {"spec": f"{run}/evil.py:Net"}))
-    with pytest.raises(benchkit.InputError, match="If you trust that code"):
-        benchkit.predict(run, image, "out")
-    assert not Path("executed").exists()
+def test_plugins_that_only_share_a_name_are_separate_rows():
+    quick_run("unet", budget=32)
+    for path, fit in (("a/mine.py", "1.2"), ("b/mine.py", "1.4"), ("a/mine.py", "1.6")):
+        board = quick_run(write_level(path, "unet", fit=fit), budget=32).board
+    rows = {row.name: row.entry for row in board.tables[0].rows}
+    assert sorted(entry.configs_tried for entry in rows.values()) == [1, 1, 2]
+    assert "Ronneberger" in rows["unet"].citation
+    benchkit.leaderboard(out="board")
+    assert set(benchkit.leaderboard("board", "benchkit-runs").scores["model"]) == set(rows)
 
 
 @pytest.mark.packaging

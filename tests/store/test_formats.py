@@ -22,11 +22,21 @@ def test_a_workspace_of_format_1_opens(tmp_path):
     assert found.set_index("model")["mean"].to_dict() == pytest.approx({"unet": 0.8695098707719228})
 
 
+def test_a_board_of_format_1_opens_and_can_be_published_over(tmp_path):
+    board = shutil.copytree(SAMPLES / "board-1", tmp_path / "old")
+    scores = (board / "scores.csv").read_text()
+    benchkit.leaderboard(board, out=board)
+    assert (board / "scores.csv").read_text() == scores
+    assert "unet: it was stored in format 1" in (board / "study.toml").read_text()
+
+
 def test_a_run_of_format_1_predicts_what_it_did(tmp_path):
     """Weights are never committed, so they are fitted again, and must be laid out as the sample's were."""
     run = shutil.copytree(SAMPLES / "run-1", tmp_path / "old")
     refit = Path(
-        quick_run("unet", budget=None, options={"unet.width": 2, "unet.learning_rate": 0.02}).jobs["folder"][0]
+        quick_run("unet", budget=None, recipe="basic", options={"unet.width": 2, "unet.learning_rate": 0.02}).jobs[
+            "folder"
+        ][0]
     )
     weights = Path(shutil.copy(refit / "model/segmenter.safetensors", run / "model"))
     assert {name: list(tensor.shape) for name, tensor in load_file(weights).items()} == read_json(run / "tensors.json")

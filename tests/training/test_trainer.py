@@ -7,19 +7,22 @@ import torch
 from safetensors.torch import load_file
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from benchkit import Task
 from benchkit.data.opening import Reading, open_datasets
-from benchkit.plugins.method import Task
-from benchkit.plugins.registry import find_model, installed
+from benchkit.plugins.registry import installed
 from benchkit.study.profiles import get_profile
+from benchkit.study.recipe import Augmentation
 from benchkit.training import sampling
-from benchkit.training.augmentation import Augmentation
 from benchkit.training.history import read_history
 from benchkit.training.inference import sliding_window
-from benchkit.training.preprocessing import Preprocessing, one_hot, resize, to_labels
+from benchkit.training.preprocessing import Preprocessing, one_hot, padded_with_context, resize, to_labels
+from benchkit.training.recipe import Recipe
 from benchkit.training.stage import Optimisation
 from benchkit.training.trainer import Trainer
+from tests.helpers import row_of
 
 CPU, META = torch.device("cpu"), torch.device("meta")
+UNSHADED = {"contrast": 1, "brightness": 0, "bias_field": 0, "noise": 0}
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +61,7 @@ def interrupt_after(monkeypatch, stage, steps):
     ],
 )
 def test_a_resumed_fit_ends_with_the_same_weights(cases, tmp_path, monkeypatch, capsys, name, stage):
-    method = find_model(name).configured({"width": 16} if name == "unet" else {}).method
+    method = row_of(name, **{"width": 16} if name == "unet" else {}).method
     method.fit(cases, trainer(tmp_path / "whole"))
     with monkeypatch.context() as patch, pytest.raises(Interrupt):
         interrupt_after(patch, stage, 3)
@@ -71,7 +74,7 @@ def test_a_resumed_fit_ends_with_the_same_weights(cases, tmp_path, monkeypatch, 
     for path in (tmp_path / "whole/model").glob("*.safetensors"):
         torch.testing.assert_close(load_file(tmp_path / "broken/model" / path.name), load_file(path), rtol=0, atol=0)
     whole, broken = (read_history(tmp_path / run / "history.jsonl") for run in ("whole", "broken"))
-    assert [point["loss"] for point in whole] == [point["loss"] for point in broken]
+    assert [point.loss for point in whole] == [point.loss for point in broken]
 
 
 class SameDevice(TorchDispatchMode):
@@ -94,15 +97,15 @@ def test_a_step_stays_on_its_device_and_never_waits_for_it(cases, tmp_path, monk
             losses.append(run.step(stage.batches(np.random.default_rng(0)), 1e-3))
 
     monkeypatch.setattr(Trainer, "train", one_step)
-    find_model(name).method.fit(cases, trainer(tmp_path, device=META))
+    row_of(name).method.fit(cases, trainer(tmp_path, device=META))
     assert [loss.device for loss in losses] == [META]
 
 
 def test_data_that_does_not_fit_stays_memory_mapped(cases, tmp_path, monkeypatch):
     monkeypatch.setattr(sampling, "has_room", lambda device, size: False)
     own = trainer(tmp_path, device=META)
-    recipe = find_model("unet").method.recipe(own.task)
-    examples = recipe.examples(cases, own)
+    recipe = Recipe.of(row_of("unet").recipe, own.task.profile)
+    examples = recipe.examples("s", cases, own)
     sampler = recipe.stage("s", None, examples, own).batches
     assert isinstance(examples[0], np.memmap)
     assert sampler.examples[0].data_ptr() == examples[0].ctypes.data
@@ -113,7 +116,7 @@ def test_data_that_does_not_fit_stays_memory_mapped(cases, tmp_path, monkeypatch
 def test_augmentation_moves_image_and_labels_together(patch):
     mask = np.zeros((6, 30, 40), np.float16)
     mask[1:5, 8:20, 12:22] = 1
-    geometry = Augmentation(40, 1.4, 0.1, True, contrast=1, brightness=0, bias_field=0, noise=0)
+    geometry = Augmentation(rotation_degrees=40, zoom=1.4, elastic=0.1, flip_front_back=True, **UNSHADED)
     batch = sampling.PatchSampler([np.stack([mask, mask])], 1, patch, 32, geometry, 0.5, CPU)(np.random.default_rng(0))
     assert batch.targets.shape == (32, 2, *patch)
     assert batch.images.mean() > 0.05
@@ -139,3 +142,35 @@ def test_preprocessing_ignores_the_intensity_scale(cases):
     scan, preprocessing = cases[0].read_scan(), Preprocessing((None, 2.0, 2.0))
     brighter = replace(scan, array=scan.array * 17 + 100)
     torch.testing.assert_close(preprocessing.image(brighter), preprocessing.image(scan), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("patch", [(8, 8), (2, 8, 8)])
+def test_context_slices_arrive_in_training_as_they_do_in_prediction(patch):
+    image = torch.arange(1.0, 7).view(1, 6, 1, 1).expand(1, 6, 40, 40)
+    example = torch.cat([image, image / 8]).numpy()
+    sampler = sampling.PatchSampler([example], 1, patch, 32, Augmentation(**UNSHADED), None, CPU, context=2)
+    batch, predicted = sampler(np.random.default_rng(0)), padded_with_context(image, 2)
+    images, shares = (part[..., 4, 4].transpose(0, 1).flatten(1) for part in batch)
+    slices = (shares[1] * 8).round().long()
+    torch.testing.assert_close(images[:, slices > 0], predicted[:, slices[slices > 0] - 1, 4, 4])
+
+
+def test_two_stages_of_one_name_are_refused_also_when_resumed(cases, tmp_path):
+    recipe = Recipe(Preprocessing((None, 4.0, 4.0)), (8, 8), 16, 0.01)
+    for _ in range(2):
+        own = trainer(tmp_path)
+        recipe.fit("a", lambda: torch.nn.Conv2d(1, 3, 1), cases, own)
+        with pytest.raises(ValueError, match="two stages are called 'A'"):
+            recipe.fit("A", lambda: torch.nn.Conv2d(1, 3, 1), cases, own)
+
+
+def test_a_subclass_of_preprocessing_never_gets_anothers_arrays(cases, tmp_path):
+    def examples(factor):
+        class Scaled(Preprocessing):
+            def image(self, scan):
+                return super().image(scan) * factor
+
+        own = replace(trainer(tmp_path / str(factor)), cache=tmp_path)
+        return Recipe(Scaled((None, 4.0, 4.0)), (8, 8), 16, 0.01).examples("s", cases, own)[0][0]
+
+    assert np.array_equal(examples(1), -examples(-1))
