@@ -14,7 +14,7 @@ from benchkit.common.errors import InputError
 from benchkit.common.records import Options
 
 MAX_VARIANTS = 1000
-WITH_OPTIONS = re.compile(r"([\w.+-]+|.*?:\w+)\s*\[(.*)\]", re.DOTALL)
+WITH_OPTIONS = re.compile(r"([\w.+-]+|.*?:\w+)\s*\[(\s*[\w.]+\s*=.*)\]", re.DOTALL)
 TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|.', re.DOTALL)
 NEEDS_NO_QUOTES = re.compile(r'[^\s,|"\[\]{}]+')
 
