@@ -35,6 +35,8 @@ def take_snapshot(run: RunFolder, rows: Iterable[Row]) -> SourceRecord:
         files[name] = file_digest(path)
         if not _is_intact(run.source / name, files[name]):
             copy_file(path, run.source / name)
+    for outdated in {run.source / name for name in earlier.files.keys() - files.keys()} & set(run.own_files()):
+        outdated.unlink()
     record = SourceRecord(entry=entry, attribute=attribute, options=options, files=files)
     if files:
         write_record(run.source_file, record)

@@ -61,6 +61,7 @@ class Store:
         if not remote_uri():
             if not database(root).exists():
                 with atomic(database(root)) as scratch:  # a half-built schema would never open again
+                    scratch.touch()  # SQLite would not let the umask make it writable by a group
                     MlflowClient(database_uri(scratch)).search_experiments()
             _follow_move(database(root), artifact_root(root))
         self.client = MlflowClient(remote_uri() or database_uri(database(root)))
