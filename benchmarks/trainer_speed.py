@@ -22,11 +22,7 @@ from benchkit.training.muon import Muon, suits_muon
 from benchkit.training.sampling import PatchSampler
 from benchkit.training.stage import Optimisation
 from benchkit.training.trainer import Trainer
-
-
-class StageCatcher(Trainer):
-    def train(self, stage):
-        self.stage = stage
+from benchmarks.model_speed import StageCatcher
 
 
 class Samples(torch.utils.data.Dataset):
@@ -109,7 +105,7 @@ def main(
         catcher, stages = StageCatcher(task, Path(folder, "model"), Path(folder), device=device), {}
         for name in models.split(","):
             Row.of(find_plugin(name), task.profile).method.fit(data.cases, catcher)
-            stages[name] = catcher.stage
+            stages[name] = catcher.caught[-1]
         # First, because the allocator setting of a job's process cannot be undone.
         baseline = {
             (name, muon): min(plain(stage, steps // 4, device, muon) * 4 for _ in range(2))

@@ -22,7 +22,7 @@ class CdaNet(CascadeOptions):
         return "Faster R-CNN with sequence correlation, then RAU-Net on the ROI"
 
     def recipe_changes(self, profile: Profile) -> Options:
-        return {"enhance": True}
+        return {"enhance": True, "shading_mm": 0}
 
     def advantages(self, profile: Profile) -> tuple[str, ...]:
         return ("pretrained", "detector") if profile.pretrained else ("detector",)

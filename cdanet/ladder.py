@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class LadderMethod(SliceMethod):
     citation = "Lu et al. 2020, doi:10.3390/app10196678"
-    default_recipe = "cdanet-ladder"
 
     residual: bool = True
     attention: bool = True

@@ -21,7 +21,10 @@ class CascadeOptions(LadderMethod):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(0 <= self.threshold <= 1, "threshold must be from 0 to 1")
-        require(self.recipe.slice_mm is None, "it segments each scan's own slices, so the recipe may not set slice_mm")
+        for key in ("pixel_mm", "slice_mm", "shading_mm"):
+            require(
+                not getattr(self.recipe, key), f"its ROI has its own preprocessing, so the recipe may not set {key}"
+            )
         for name in ("degree", "margin_mm", "beyond_mm"):
             require(getattr(self, name) >= 0, f"{name} must not be negative")
         for name in ("detector_learning_rate", "detector_budget"):

@@ -100,7 +100,8 @@ def segment_detections(
         "filled_slices": len(track.filled),
         "fallback": not track.boxes,
     }
-    return Prediction(segmenter.segment(network, scan, widened(boxes, method.margin_mm, scan.spacing), recipe), details)
+    probabilities = segmenter.segment(network, scan, widened(boxes, method.margin_mm, scan.spacing), recipe)
+    return Prediction(details=details, probabilities=probabilities)
 
 
 def fallback_boxes(detections: list[np.ndarray], shape: Sequence[int]) -> Boxes:

@@ -11,7 +11,7 @@ from benchkit.cdanet.roi import Roi, reference_boxes, widened
 from benchkit.cdanet.sequence import Boxes, fit_curves
 from benchkit.training.enhance import enhance
 from benchkit.training.inference import class_probabilities
-from benchkit.training.preprocessing import Preprocessing, one_hot, padded_with_context, standardise, to_labels
+from benchkit.training.preprocessing import Preprocessing, one_hot, padded_with_context, standardise
 from benchkit.training.recipe import Recipe
 
 JITTER_MM = 2.0
@@ -26,12 +26,13 @@ def roi_image(scan: Volume, roi: Roi, side: int, preprocessing: Preprocessing | 
 
 
 def segment(network: nn.Module, scan: Volume, boxes: Boxes, recipe: Recipe) -> np.ndarray:
+    """Class probabilities on the scan's grid."""
     roi = Roi.around(boxes, scan.shape, scan.spacing)
     image = padded_with_context(roi_image(scan, roi, recipe.patch[0], recipe.preprocessing), recipe.context)
     chunks = image.transpose(0, 1).to(next(network.parameters()).device).split(SLICES_PER_BATCH)
     probabilities = torch.cat([class_probabilities(network, chunk, recipe.mirror_axes) for chunk in chunks])
     structures = roi.paste(probabilities.transpose(0, 1)[1:].cpu())
-    return to_labels(torch.cat([1 - structures.sum(dim=0, keepdim=True), structures]), scan.shape)
+    return torch.cat([1 - structures.sum(dim=0, keepdim=True), structures]).numpy()
 
 
 def jittered_boxes(labels: Volume, beyond: int, random: np.random.Generator) -> Boxes:

@@ -13,7 +13,7 @@ FOR_PLUGINS = {
     "training.recipe": ["Recipe"],
     "training.stage": ["Stage"],
     "training.checkpoints": ["load_weights"],
-    "training.preprocessing": ["Preprocessing", "standardise", "resize", "one_hot", "padded_with_context", "to_labels"],
+    "training.preprocessing": ["Preprocessing", "standardise", "resize", "one_hot", "padded_with_context"],
     "training.enhance": ["enhance"],
     "training.sampling": ["Patches"],
     "training.inference": ["class_probabilities"],

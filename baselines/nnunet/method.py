@@ -30,7 +30,6 @@ LIMITS = {
 @dataclass(frozen=True, kw_only=True)
 class NnUNetStyle(SliceMethod):
     citation = "after Isensee et al. 2021, doi:10.1038/s41592-020-01008-z"
-    default_recipe = "nnunet-style"
 
     dimensions: int = 2
     muon: bool | None = recipe_option("optimiser", {True: "muon", False: "adamw"})
@@ -77,7 +76,7 @@ class NnUNetStyle(SliceMethod):
 
         task, plan = self.network_task(Task.load(folder)), Plan(**json.loads((folder / "plan.json").read_bytes()))
         network = load_weights(self.network(task, plan), folder, STAGE, device)
-        return self.planned_recipe(plan, task.profile).predictor(network)
+        return self.planned_recipe(plan, task.profile).soft_predictor(network)
 
 
 NNUNET_2D = NnUNetStyle(dimensions=2)

@@ -4,6 +4,7 @@ import math
 
 import torch
 from torch import nn
+from torch.nn import functional as F
 
 ASPP_RATES = (1, 6, 12, 18)
 ASPP_PATCH = 256  # the input size that those rates are meant for
@@ -60,11 +61,24 @@ class AttentionGate(nn.Module):
         return skip * self.spatial(self.from_skip(skip) + self.from_gate(gate)) * self.channel(gate)
 
 
+class NearestThenConvolution(nn.Sequential):
+    """In training, as the one 4×4 transposed convolution that it equals, with 4/9 of the multiplications."""
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        if not self.training:
+            return super().forward(features)
+        _, layers = self
+        kernel, *after = layers.children()
+        weight = kernel.get_parameter("weight").flip(2, 3).transpose(0, 1)
+        weight = F.avg_pool2d(weight, 2, stride=1, padding=1, divisor_override=1)
+        return nn.Sequential(*after)(F.conv_transpose2d(features, weight, stride=2, padding=1))
+
+
 class UpLevel(nn.Module):
     def __init__(self, channels: int, group_norm: bool, attention: bool, nearest: bool) -> None:
         super().__init__()
         self.up = (
-            nn.Sequential(nn.Upsample(scale_factor=2), convolution(2 * channels, channels, group_norm))
+            NearestThenConvolution(nn.Upsample(scale_factor=2), convolution(2 * channels, channels, group_norm))
             if nearest
             else nn.ConvTranspose2d(2 * channels, channels, 2, stride=2)
         )

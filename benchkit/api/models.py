@@ -35,7 +35,7 @@ def predict(
     trust: bool = False,
     device: str | None = None,
 ) -> pd.DataFrame:
-    """Write a mask for each scan, on its own grid. Returns the volumes in millilitres.
+    """Write a mask for each scan, on its own grid. Returns the volumes in millilitres, and the confidence.
 
     Args:
         run: A run's folder, or the folder above it to combine its folds and seeds.
@@ -47,10 +47,9 @@ def predict(
     """
     from benchkit.execute.launch import choose_devices
     from benchkit.execute.predict import predict_scans
-    from benchkit.execute.trained import find_runs, trained_row
+    from benchkit.execute.trained import find_trained
 
-    runs = find_runs(Path(run))
+    trained = find_trained(Path(run))
     paths = [Path(image) for image in ([images] if isinstance(images, str | Path) else images)]
     chosen = choose_devices([device] if device else None)[0]
-    with trained_row(runs, model, trust) as row:
-        return predict_scans(runs, row, paths, Path(out), chosen)
+    return predict_scans(trained, paths, Path(out), model, trust, chosen)

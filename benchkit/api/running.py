@@ -74,7 +74,7 @@ def run(
     """Fit, predict and score whatever is not already stored.
 
     Args:
-        models: Rows such as `unet`, `net.py:Net` or `unet[width=8|16]`; `all`; or the path of a study file.
+        models: Rows such as `unet`, `net.py:Net`, `unet[width=8|16]` or `unet+fcn`; `all`; or a study file.
         dataset: A named dataset, a CSV manifest, or an nnU-Net or MSD folder.
         study: A study file. The other arguments override it.
         test_on: Other datasets to score the same fits on.

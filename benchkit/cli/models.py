@@ -26,4 +26,4 @@ def predict(
     device: Annotated[str | None, option("cpu|cuda:0", "Default: the first GPU, if there is one.")] = None,
 ) -> None:
     """Segment new scans with a trained run."""
-    print_frame(benchkit.predict(run, images, out, model=model, trust=trust, device=device), digits=1)
+    print_frame(benchkit.predict(run, images, out, model=model, trust=trust, device=device), digits=2)

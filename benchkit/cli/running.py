@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def run(
     study: Annotated[Path | None, argument("A study file. Flags override it.")] = None,
     models: Annotated[
-        str | None, option("all|ROW,...", "Names from `benchkit models`, FILE.py:NAME, or a grid: 'unet[width=8|16]'.")
+        str | None, option("all|ROW,...", "From `benchkit models`; FILE.py:NAME; 'unet[width=8|16]'; unet+fcn.")
     ] = None,
     dataset: Annotated[str | None, option("NAME|PATH", shared.DATASET_HELP)] = None,
     test_on: Annotated[str | None, option("NAME|PATH,...", "Other datasets to score the same fits on.")] = None,

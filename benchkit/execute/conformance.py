@@ -19,8 +19,9 @@ from benchkit.plugins.registry import Plugin, as_method, find_plugin
 from benchkit.plugins.row import Row
 from benchkit.plugins.sources import Source
 from benchkit.study.profiles import Task, get_profile
+from benchkit.study.recipe import RecipeSpec
 from benchkit.study.rows import RowRequest
-from benchkit.training.prediction import Prediction, Predictor, segment
+from benchkit.training.prediction import Predictor, Segmentation, segment
 from benchkit.training.trainer import Trainer
 
 LEAST_DSC = {"gland": 0.8, "pz": 0.5, "tz": 0.65}
@@ -56,8 +57,8 @@ def _row(plugin: Any) -> Row:
     return Row.of(find_plugin(request.model), get_profile("quick"), request.variants()[0])
 
 
-def _segment(method: Method, predictor: Predictor, scan: Volume, task: Task) -> Prediction:
-    return segment(predictor, scan, task.classes, method.largest_component)
+def _segment(method: Method, predictor: Predictor, scan: Volume, task: Task) -> Segmentation:
+    return segment(predictor, scan, task.classes, RecipeSpec(largest_component=bool(method.largest_component)))
 
 
 def _expect(condition: Any, duty: str) -> None:
@@ -93,7 +94,7 @@ def _check_learning(method: Method, folder: Path, cases: Sequence[Case], task: T
     predictor, rows = method.load(folder, CPU), []
     for case in cases:
         scan, reference = case.read()
-        labels, details = _segment(method, predictor, scan, task)
+        labels, _, details, _ = _segment(method, predictor, scan, task)
         scores = score_case(labels, reference.array, reference.spacing, task.structures)
         dsc = {score.structure: score.values["dsc"] for score in scores if score.region == "whole"}
         rows.append({"case": case.id} | dsc | method.diagnose(details, reference))

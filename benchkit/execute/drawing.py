@@ -40,8 +40,10 @@ def draw_case(run: RunFolder, case_id: str, out: Path, spec: str | None, trust: 
                 if case_id in (name, case.id):
                     (scan, reference), (prediction, _) = case.read(), read_mask(path)
                     details = read_record(sidecar(path), PredictionRecord).details
-                    with trained_row([run], spec, trust) as row:
-                        figure = row.method.draw(details, scan, prediction, reference)
+                    figure = None
+                    if run.job():
+                        with trained_row([run], spec, trust) as row:
+                            figure = row.method.draw(details, scan, prediction, reference)
                     figure = figure or contour_sheet(scan, reference, {stored.entry.model: prediction.array})
                     with atomic(out) as scratch:
                         figure.savefig(scratch, dpi=120, **SIGNED[out.suffix.lower()])  # type: ignore[arg-type]

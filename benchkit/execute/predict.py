@@ -1,6 +1,9 @@
-"""Segmenting new scans with a trained run, or with the folds of one model together."""
+"""Segmenting new scans with a trained run, or with the mean of several."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +14,62 @@ from benchkit.common.parallel import in_parallel
 from benchkit.common.progress import bars, say
 from benchkit.data.formats.io import read_scan
 from benchkit.data.formats.scans import Sources, list_scans
-from benchkit.execute.trained import check_weights
+from benchkit.data.volume import Volume
+from benchkit.execute.trained import Trained, check_weights, trained_row
 from benchkit.plugins.row import Row
 from benchkit.store.masks import MaskFolder
-from benchkit.store.run import RunFolder
 from benchkit.study.profiles import Task
-from benchkit.training.prediction import largest_component, segment
+from benchkit.training.confidence import confidence
+from benchkit.training.prediction import Predictor, Segmentation, averaged, segment
+
+
+@dataclass(frozen=True)
+class Loaded:
+    task: Task
+    fits: list[tuple[Row, Predictor]]
+
+    def segment(self, scan: Volume) -> Segmentation:
+        each = [segment(predictor, scan, self.task.classes, row.recipe) for row, predictor in self.fits]
+        return averaged(each, [row.recipe for row, _ in self.fits])
+
+
+@contextmanager
+def loaded(models: Sequence[Trained], spec: str | None, trust: bool, device: str) -> Iterator[Loaded]:
+    if spec and len(models) > 1:
+        raise InputError("--model names one plugin, and an ensemble has several. Use --trust.")
+    _refuse_clashing_modules(models)
+    for run in (run for model in models for run in model.runs):
+        check_weights(run)
+
+    import torch
+
+    with ExitStack() as stack:
+        fits = []
+        for model in models:
+            row = stack.enter_context(trained_row(model.runs, spec, trust, model.inference))
+            fits += [(row, row.method.load(run.model, torch.device(device))) for run in model.runs]
+        yield Loaded(Task.load(models[0].runs[0].model), fits)
+
+
+def _refuse_clashing_modules(models: Sequence[Trained]) -> None:
+    """They share this process, so one that is imported late could be the other's."""
+    snapshots = [model.runs[0].snapshot() for model in models]
+    modules = {
+        item
+        for one in snapshots
+        for item in one.files.items()
+        if item[0].endswith(".py") and not item[0].endswith(f"/{one.entry}")
+    }
+    for name in (name for name, count in Counter(name for name, _ in modules).items() if count > 1):
+        raise InputError(
+            f"Two members of this ensemble each have their own {Path(name).name}. Rename one, and run again."
+        )
 
 
 def predict_scans(
-    runs: Sequence[RunFolder], row: Row, images: Sequence[Path], out: Path, device_name: str
+    models: Sequence[Trained], images: Sequence[Path], out: Path, spec: str | None, trust: bool, device: str
 ) -> pd.DataFrame:
-    for run in runs:
-        check_weights(run)
-    task, method = Task.load(runs[0].model), row.method
+    task = Task.load(models[0].runs[0].model)
     scans, folder = list_scans(images, task.in_channels), MaskFolder(out)
 
     def problem(item: tuple[str, Sources]) -> str:
@@ -34,28 +79,17 @@ def predict_scans(
             return str(error)
 
     raise_problems("Prediction", list(filter(None, in_parallel(problem, list(scans.items()), "Checking"))))
-
-    import torch
-
-    predictors = [method.load(run.model, torch.device(device_name)) for run in runs]
-    together = f", by a vote of {len(runs)} runs" if len(runs) > 1 else ""
-    say(f"Segmenting {counted(len(scans), 'scan')} with {row.label}{together}")
-    lines = []
-    with bars() as progress:
-        for name, sources in progress.track(scans.items(), description="Segmenting"):
-            scan = read_scan(sources)
-            masks = [
-                segment(predictor, scan, task.classes, method.largest_component).labels for predictor in predictors
-            ]
-            labels = vote(masks, task.classes)
-            labels = largest_component(labels) if method.largest_component else labels
-            millilitres = np.bincount(labels.ravel(), minlength=task.classes)[1:] * scan.voxel_ml
-            zones = {f"{zone}_ml": ml for zone, ml in zip(task.structures, millilitres, strict=True)}
-            lines.append(folder.add(name, scan, labels, {"gland_ml": millilitres.sum()} | zones))
-    return pd.concat(lines, ignore_index=True)
+    with loaded(models, spec, trust, device) as model, bars() as progress:
+        label = "+".join(dict.fromkeys(row.label for row, _ in model.fits))
+        together = f", by the mean of {len(model.fits)} runs" if len(model.fits) > 1 else ""
+        say(f"Segmenting {counted(len(scans), 'scan')} with {label}{together}")
+        tracked = progress.track(scans.items(), description="Segmenting")
+        return pd.concat([predict_scan(model, name, sources, folder) for name, sources in tracked], ignore_index=True)
 
 
-def vote(masks: Sequence[np.ndarray], classes: int) -> np.ndarray:
-    """Gland where at least half of the masks say so, in the zone that most of those give."""
-    counts = np.stack([sum((mask == value).astype(np.uint16) for mask in masks) for value in range(1, classes)])
-    return ((counts.argmax(axis=0) + 1) * (2 * counts.sum(axis=0) >= len(masks))).astype(np.uint8)
+def predict_scan(model: Loaded, name: str, sources: Sources, folder: MaskFolder) -> pd.DataFrame:
+    scan, structures = read_scan(sources), model.task.structures
+    found = model.segment(scan)
+    millilitres = [np.count_nonzero(found.labels == value) * scan.voxel_ml for value in range(1, len(structures) + 1)]
+    figures = {"gland_ml": sum(millilitres)} | {f"{s}_ml": ml for s, ml in zip(structures, millilitres, strict=True)}
+    return folder.add(name, scan, found.labels, figures | {"confidence": confidence(found, scan, structures)["gland"]})

@@ -22,6 +22,7 @@ class Prepared:
     study: Study
     task: Task
     rows: list[Row]
+    ensembles: list[tuple[Row, ...]]
     broken: list[str]  # a message for each plugin that cannot be imported
     split: Split
     folds: tuple[Fold, ...]
@@ -53,7 +54,7 @@ class Prepared:
             for note in target.cohort.info.notes:
                 say(f"{target.cohort.dataset.name}: {note}")
         task = Task(profile, train.dataset.channels, train.dataset.labels.classes)
-        return cls(study, task, selection.rows, selection.broken, split, folds, targets, sources)
+        return cls(study, task, selection.rows, selection.ensembles, selection.broken, split, folds, targets, sources)
 
     @property
     def train(self) -> Cohort:

@@ -13,22 +13,26 @@ from benchkit.study.rows import RowRequest
 from benchkit.study.study import Study
 
 
-def replay_of(prepared: Prepared, rows: Sequence[Row], target: Target) -> Study | None:
-    """None where an option holds a local path in a form that a board cannot name relative to itself."""
+def replay_of(prepared: Prepared, rows: Sequence[Row], target: Target, together: bool = False) -> Study | None:
+    """Several rows are the variants to tune among or, `together`, an ensemble's members.
+
+    None where an option holds a local path in a form that a board cannot name relative to itself.
+    """
     if not all(map(_can_be_relocated, rows)):
         return None
     source, profile = prepared.sources[prepared.targets.index(target)], prepared.task.profile
     test_on = () if target is prepared.targets[0] else (source,)
+    models = tuple(str(RowRequest.single(row.plugin.spec, row.settings)) for row in rows)
     return replace(
         prepared.study,
-        models=tuple(str(RowRequest.single(row.plugin.spec, row.settings)) for row in rows),
+        models=("+".join(models),) if together else models,
         # --labels goes to whichever datasets have no map of their own, so it needs the same ones.
         test_on=prepared.study.test_on if prepared.study.labels else test_on,
         folds=None,
         seeds=(0,),
         budget=profile.budget,
         options={},
-        tune=len(rows) > 1,
+        tune=len(rows) > 1 and not together,
     )
 
 
@@ -38,11 +42,13 @@ def _can_be_relocated(row: Row) -> bool:
     return not any(map(is_local_path, leaves(others)))
 
 
-def command_for(prepared: Prepared, rows: Sequence[Row], target: Target) -> str:
+def command_for(prepared: Prepared, rows: Sequence[Row], target: Target, together: bool = False) -> str:
     """With names where the user gave paths."""
     study, profile, split = prepared.study, prepared.task.profile, prepared.split.kind
     flags = {
-        "--models": ",".join(str(RowRequest.single(Path(row.plugin.spec).name, row.changes)) for row in rows),
+        "--models": ("+" if together else ",").join(
+            str(RowRequest.single(Path(row.plugin.spec).name, row.changes)) for row in rows
+        ),
         "--dataset": prepared.train.dataset.name,
         "--test-on": "" if target is prepared.targets[0] else target.cohort.dataset.name,
         "--profile": profile.name,
@@ -54,6 +60,6 @@ def command_for(prepared: Prepared, rows: Sequence[Row], target: Target) -> str:
         "--align": study.align,
         "--channels": ",".join(study.channels),
     }
-    switches = {"--tune": len(rows) > 1, "--deterministic": study.deterministic}
+    switches = {"--tune": len(rows) > 1 and not together, "--deterministic": study.deterministic}
     words = [word for flag, value in flags.items() if value for word in (flag, value)]
     return shlex.join(["benchkit", "run", *words, *(flag for flag, used in switches.items() if used)])

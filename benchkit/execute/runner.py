@@ -8,6 +8,7 @@ from pathlib import Path
 from benchkit.common.errors import InputError, counted
 from benchkit.common.progress import say
 from benchkit.execute import slurm
+from benchkit.execute.ensembles import store_ensembles
 from benchkit.execute.external import store_submission
 from benchkit.execute.job import Job
 from benchkit.execute.launch import choose_devices, run_locally
@@ -78,6 +79,12 @@ def run_studies(studies: Sequence[Study], execution: Execution, watch: Watch) ->
             say(f"{name} is refitted once all its variants are validated. Then run the same command again.")
     if refits:
         _run_stage(refits, prepared, execution, watch, outcome)
+    for planner in planners if not execution.dry_run else ():
+        entries, waiting = store_ensembles(planner)
+        outcome.entries += entries
+        outcome.shown += entries
+        for name in waiting:
+            say(f"{name} is scored once all its members are done. Then run the same command again.")
     return outcome
 
 

@@ -1,6 +1,5 @@
 """Doing one job: fit, predict and score, each only if it is not already stored."""
 
-import json
 import shutil
 import time
 from collections.abc import Callable
@@ -13,25 +12,25 @@ import torch
 
 from benchkit.common.atomic import PARTIAL_PREFIX
 from benchkit.common.errors import InputError, some
-from benchkit.common.files import file_digest
 from benchkit.common.records import Options, write_record
 from benchkit.data.dataset import Case
-from benchkit.data.formats.io import files_of, write_volume
+from benchkit.data.formats.io import files_of
 from benchkit.data.formats.masks import read_mask
 from benchkit.execute.environment import environment, peak_memory
 from benchkit.execute.job import Evaluation, Job
 from benchkit.metrics.suite import METRICS, score_case
-from benchkit.plugins.method import Method
 from benchkit.plugins.options import is_local_path, leaves
 from benchkit.plugins.reads import Reads, Watcher, changed_files, unwatched
 from benchkit.plugins.registry import address_of, load_plugin, source_at
 from benchkit.plugins.row import Row
 from benchkit.plugins.trust import remember
-from benchkit.store.records import FitRecord, PredictionRecord, ReadsRecord, ScoreRecord
+from benchkit.store.predictions import write_prediction
+from benchkit.store.records import FitRecord, ReadsRecord, ScoreRecord
 from benchkit.store.run import RunFolder, sidecar
 from benchkit.store.snapshots import take_snapshot
 from benchkit.store.workspace import FOLDERS, Workspace
 from benchkit.training import trainer_digest
+from benchkit.training.confidence import confidence
 from benchkit.training.prediction import Predictor, segment
 from benchkit.training.trainer import Trainer
 
@@ -84,7 +83,7 @@ class _Work:
                     cache(partial(row.method.load, self.run.model, self.device)),
                 )
                 for case in cases:
-                    scores[evaluation.score_key(case)] = self._evaluate(evaluation, case, row.method, load)
+                    scores[evaluation.score_key(case)] = self._evaluate(evaluation, case, row, load)
                 try:
                     self._check_unedited()
                 except InputError:
@@ -149,30 +148,23 @@ class _Work:
             _forget_results(run)
         write_record(run.fit_file, fit)
 
-    def _evaluate(
-        self, evaluation: Evaluation, case: Case, method: Method, load: Callable[[], Predictor]
-    ) -> ScoreRecord:
+    def _evaluate(self, evaluation: Evaluation, case: Case, row: Row, load: Callable[[], Predictor]) -> ScoreRecord:
         path, key = self.run.mask(evaluation.name, case.id), evaluation.predict_key(case)
         record = self.run.prediction(path)
         if record is None or record.key != key:
             predictor, scan = load(), case.read_scan()
             started = time.monotonic()
-            labels, details = segment(predictor, scan, self.job.fit.task.classes, method.largest_component)
+            task = self.job.fit.task
+            found = segment(predictor, scan, task.classes, row.recipe)
             seconds = time.monotonic() - started
-            write_volume(scan.with_array(labels), path)
-            details = json.loads(json.dumps(details))  # as `diagnose` will get them from the disk
-            record = PredictionRecord(key=key, seconds=seconds, details=details, digest=file_digest(path))
-            write_record(sidecar(path), record, indent=None)
+            record = write_prediction(path, scan, found, key, seconds, confidence(found, scan, task.structures))
         _, reference = case.read()
-        figures = {name: float(value) for name, value in method.diagnose(record.details, reference).items()}
+        figures = {name: float(value) for name, value in row.method.diagnose(record.details, reference).items()}
         if reserved := figures.keys() & set(METRICS):
             raise ValueError(f"diagnose() may not report {reserved.pop()}, which is one of the suite's metrics")
-        return ScoreRecord(
-            scores=score_case(read_mask(path)[0].array, reference.array, reference.spacing, evaluation.classes),
-            figures={name: value for name, value in figures.items() if np.isfinite(value)},
-            seconds=record.seconds,
-            prediction=record.digest,
-            mask=path.name,
+        scores = score_case(read_mask(path)[0].array, reference.array, reference.spacing, evaluation.classes)
+        return ScoreRecord.of(
+            record, path, scores, {name: value for name, value in figures.items() if np.isfinite(value)}
         )
 
 

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from benchkit.common.errors import InputError, some
 from benchkit.common.files import digest, file_digest
@@ -14,20 +15,50 @@ from benchkit.plugins.reads import changed_files
 from benchkit.plugins.registry import Address, Plugin, find_plugin, load_plugin
 from benchkit.plugins.row import Row
 from benchkit.plugins.trust import is_trusted
-from benchkit.store.records import JobRecord
+from benchkit.store.records import EnsembleRecord, JobRecord, Member
 from benchkit.store.run import RunFolder
 from benchkit.store.snapshots import CODE, unpack_snapshot
 
 
-def find_runs(path: Path) -> list[RunFolder]:
-    """The run at `path`, or the finished folds below it if they are all of one model."""
+class Trained(NamedTuple):
+    """The folds and seeds of one model."""
+
+    runs: list[RunFolder]
+    inference: Options | None = None  # its own, unless an ensemble has others
+
+
+def find_trained(path: Path) -> list[Trained]:
+    """The run at `path`, or the finished folds below it if they are all of one row. An ensemble has several models."""
     is_one = (path / "job.json").is_file()
     files = [path / "job.json"] if is_one else sorted([*path.glob("*/job.json"), *path.glob("*/*/job.json")])
-    jobs = {
-        run: job
-        for run in (RunFolder(file.parent) for file in files)
-        if (job := run.job()) and run.fit() and (is_one or not job.validation)
-    }
+    records = {run: run.job() or run.ensemble() for run in (RunFolder(file.parent) for file in files) if run.fit()}
+    runs = [run for run, record in records.items() if record and (is_one or not record.validation)]
+    ensembles = {run: record.members for run in runs if isinstance(record := records[run], EnsembleRecord)}
+    if not ensembles:
+        return [Trained(_of_one_model(runs, path))]
+    if (
+        len(ensembles) < len(runs)
+        or len({digest([m.inference for m in members]) for members in ensembles.values()}) > 1
+    ):
+        raise InputError(
+            f"{path} holds runs of different rows. Give one of them, or a folder with only those to combine."
+        )
+    by_fold = [[_member(run, member) for member in members] for run, members in ensembles.items()]
+    first = next(iter(ensembles.values()))
+    return [Trained(_of_one_model(folds, path), one.inference) for one, *folds in zip(first, *by_fold, strict=True)]
+
+
+def _member(ensemble: RunFolder, member: Member) -> RunFolder:
+    run = RunFolder((ensemble.path / member.folder).resolve())
+    if not (fit := run.fit()) or fit.digests != member.fit:
+        raise InputError(
+            f"{ensemble.path} needs {run.path}, which is gone or was trained again. Run the ensemble again."
+        )
+    return run
+
+
+def _of_one_model(runs: Sequence[RunFolder], path: Path) -> list[RunFolder]:
+    jobs = {run: job for run in runs if (job := run.job())}
     if not jobs:
         raise InputError(f"{path} holds no finished run. Give a folder such as runs/unet/promise12.")
     kinds = {
@@ -50,7 +81,9 @@ def check_weights(run: RunFolder) -> None:
 
 
 @contextmanager
-def trained_row(runs: Sequence[RunFolder], spec: str | None = None, trust: bool = False) -> Iterator[Row]:
+def trained_row(
+    runs: Sequence[RunFolder], spec: str | None = None, trust: bool = False, inference: Options | None = None
+) -> Iterator[Row]:
     """The row that these folds were trained as. A run from elsewhere never chooses what is executed."""
     job = runs[0].job()
     if job is None:
@@ -67,7 +100,7 @@ def trained_row(runs: Sequence[RunFolder], spec: str | None = None, trust: bool 
         folder = Path(scratch)
         for run, snapshot in zip(runs, snapshots, strict=True):
             unpack_snapshot(run, snapshot, folder)
-        options = job.method.options | job.inference
+        options = job.method.options | (job.inference if inference is None else inference)
         files = {token: folder / name for snapshot in snapshots for token, name in snapshot.options.items()}
         first = snapshots[0]
         if first.entry and not spec and (trust or all(is_trusted(snapshot.digest) for snapshot in snapshots)):

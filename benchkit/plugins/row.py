@@ -26,12 +26,12 @@ from benchkit.plugins.options import (
 from benchkit.plugins.registry import Plugin
 from benchkit.plugins.slices import SliceMethod
 from benchkit.study.keys import MethodSpec, key
-from benchkit.study.presets import RecipeChoice
+from benchkit.study.presets import PRESETS, RecipeChoice
 from benchkit.study.profiles import Profile
 from benchkit.study.recipe import APPLIED_AFTER_TRAINING, RecipeSpec
 
 RECIPE = "recipe."
-FOR_EVERY_METHOD = ("largest_component",)  # of a recipe, all that reaches a method with its own `fit`
+FOR_EVERY_METHOD = ("largest_component", "by_certainty")  # of a recipe, all that reaches a method with its own `fit`
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Row:
             if "recipe" in settings:
                 choice = RecipeChoice.of(given := str(settings["recipe"]))
                 settings["recipe"] = str(Path(given).expanduser().absolute()) if choice.name else given
-            choice, changes = choice or RecipeChoice.of(method.default_recipe), dict(method.recipe_changes(profile))
+            changes = dict(method.recipe_changes(profile))
         choice = choice or RecipeChoice()
         values: dict[str, Any] = {name: getattr(method, name) for name in links}
 
@@ -89,7 +89,12 @@ class Row:
         """From stored `training` and `inference` options, with the file that each of their tokens stands for."""
         defaults = cls.of(plugin, profile)._values
         known = {name: value for name, value in options.items() if name in settable(plugin)}
-        settings = {name: value for name, value in known.items() if name not in defaults or value != defaults[name]}
+        settings = {n: value for n, value in known.items() if n.startswith(RECIPE) or value != defaults.get(n, ...)}
+        if isinstance(plugin.defaults, SliceMethod) and "recipe" not in settings:
+            # A key that did not exist yet has the value that changes nothing. The preset only shortens the label.
+            recipe = RecipeSpec().changed({n.removeprefix(RECIPE): v for n, v in known.items() if n.startswith(RECIPE)})
+            nearest = min(PRESETS, key=lambda name: len(recipe.differences(PRESETS[name](profile))))
+            settings |= {"recipe": nearest} | {RECIPE + name: value for name, value in recipe.flat().items()}
         paths = {token: str(path) for token, path in files.items()}
         settings |= {name: value for name, value in known.items() if paths.keys() & set(leaves(value))}
         return cls.of(plugin, profile, map_leaves(settings, lambda leaf: paths.get(leaf, leaf)))

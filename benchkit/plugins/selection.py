@@ -1,5 +1,8 @@
 """From a study's models and options to its rows."""
 
+import itertools
+import math
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +11,7 @@ from benchkit.common.records import Options
 from benchkit.plugins.registry import BrokenPlugin, Plugin, find_plugin, installed
 from benchkit.plugins.row import Row, settable
 from benchkit.study.profiles import Profile
-from benchkit.study.rows import RowRequest
+from benchkit.study.rows import MAX_VARIANTS, RowRequest, members
 from benchkit.study.study import Study
 
 EVERY_ROW = "*"
@@ -17,13 +20,15 @@ EVERY_ROW = "*"
 @dataclass(frozen=True)
 class Selection:
     rows: list[Row]
+    ensembles: list[tuple[Row, ...]]  # their members are rows too
     broken: list[str]  # a message for each plugin that cannot be imported
 
 
 def select_rows(study: Study, profile: Profile) -> Selection:
     requests = [
         RowRequest(name, request.choices)
-        for request in map(RowRequest.parse, study.models)
+        for text in study.models
+        for request in members(text)
         for name in (installed() if request.model == "all" else [request.model])
     ]
     plugins: dict[str, Plugin] = {}
@@ -40,14 +45,35 @@ def select_rows(study: Study, profile: Profile) -> Selection:
         raise InputError("\n".join(broken.values()) or "Name at least one model, or all.")
     settings = _settings_by_model(study.options, list(plugins.values()), list(broken))
     rows: dict[str, Row] = {}
-    for request in (request for request in requests if request.model in plugins):
+
+    def variants(request: RowRequest) -> list[Row]:
         plugin = plugins[request.model]
-        for variant in request.variants():
-            row = Row.of(plugin, profile, _layered(settings[plugin.name], variant), study.recipe)
-            _check_files(row)
-            if rows.setdefault(row.config, row) is row and sum(other.label == row.label for other in rows.values()) > 1:
-                raise InputError(f"Two different rows would be called {row.label}. Rename one of the recipe files.")
-    return Selection(list(rows.values()), list(broken.values()))
+        made = [Row.of(plugin, profile, _layered(settings[plugin.name], v), study.recipe) for v in request.variants()]
+        return [rows.setdefault(row.config, row) for row in made]
+
+    for request in (request for request in requests if request.model in plugins):
+        variants(request)
+    for row in rows.values():
+        _check_files(row)
+    for label in (label for label, count in Counter(row.label for row in rows.values()).items() if count > 1):
+        raise InputError(f"Two different rows would be called {label}. Rename one of the recipe files.")
+    ensembles: dict[tuple[Row, ...], None] = {}
+    for parts in (parts for parts in map(members, study.models) if len(parts) > 1):
+        if study.tune or any(part.model == "all" for part in parts):
+            raise InputError("An ensemble names each of its members, so it goes with neither `all` nor --tune.")
+        if all(part.model in plugins for part in parts):
+            ensembles |= dict.fromkeys(_ensembles([variants(part) for part in parts]))
+    return Selection(list(rows.values()), list(ensembles), list(broken.values()))
+
+
+def _ensembles(choices: list[list[Row]]) -> list[tuple[Row, ...]]:
+    """In order of name, so that a+b and b+a are one row."""
+    if math.prod(map(len, choices)) > MAX_VARIANTS:
+        raise InputError(f"That makes over {MAX_VARIANTS:,} ensembles, which is the limit.")
+    found = [tuple(sorted(rows, key=lambda row: row.label)) for rows in itertools.product(*choices)]
+    if not (distinct := [rows for rows in found if len(set(rows)) == len(rows)]):
+        raise InputError(f"An ensemble has {choices[0][0].label} twice. Its members must differ.")
+    return distinct
 
 
 def _settings_by_model(options: Options, plugins: list[Plugin], broken: list[str]) -> dict[str, Options]:

@@ -6,11 +6,10 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from benchkit.common.records import Options
 from benchkit.plugins.method import Method, recipe_option, require
-from benchkit.study.presets import DEFAULT_PRESET
 from benchkit.study.profiles import Profile, Task
 from benchkit.study.recipe import RecipeSpec
 
@@ -30,8 +29,7 @@ STAGE = "segmenter"
 class SliceMethod(Method):
     """A network under the study's recipe. Write `network`.
 
-    Set `dimensions = 3` for a network that takes 3D patches, and `default_recipe` to name the recipe that it gets
-    when the study names none.
+    Set `dimensions = 3` for a network that takes 3D patches.
 
     Args:
         learning_rate: Short for `recipe.learning_rate`.
@@ -39,7 +37,6 @@ class SliceMethod(Method):
         recipe: The recipe in use, which benchkit fills in.
     """
 
-    default_recipe: ClassVar[str] = DEFAULT_PRESET
     dimensions = 2
 
     learning_rate: float | None = recipe_option("learning_rate")
@@ -48,7 +45,7 @@ class SliceMethod(Method):
 
     def __init_subclass__(cls) -> None:
         if "recipe" in vars(cls):
-            raise TypeError("benchkit fills in `recipe`. Set `default_recipe`, or write `recipe_changes`")
+            raise TypeError("benchkit fills in `recipe`. Write `recipe_changes`")
         super().__init_subclass__()
 
     def __post_init__(self) -> None:
@@ -94,7 +91,7 @@ class SliceMethod(Method):
         from benchkit.training.checkpoints import load_weights
 
         task = self.network_task(Task.load(folder))
-        return self._carried_out(task).predictor(load_weights(self.network(task), folder, STAGE, device))
+        return self._carried_out(task).soft_predictor(load_weights(self.network(task), folder, STAGE, device))
 
     def _carried_out(self, task: Task) -> Recipe:
         from benchkit.training.recipe import Recipe

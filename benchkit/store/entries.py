@@ -56,6 +56,12 @@ class StoredEntry:
             for case, result in scored.items()
             for name, value in result.figures.items()
         ]
+        figures += [
+            (case, score.structure, "whole", "confidence", result.confidence[score.structure], score.status)
+            for case, result in scored.items()
+            for score in result.scores
+            if score.region == "whole" and score.structure in result.confidence and "confidence" not in result.figures
+        ]
         if figures:
             table = pd.concat([table, pd.DataFrame(figures, columns=CASE_COLUMNS)], ignore_index=True)
         fit = self.run.fit()

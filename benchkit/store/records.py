@@ -1,6 +1,7 @@
 """The files of a workspace and of its runs, as types."""
 
-from typing import Literal
+from pathlib import Path
+from typing import Literal, Self
 
 from benchkit.common.files import digest
 from benchkit.common.records import Frozen, Options
@@ -37,6 +38,22 @@ class SubmissionRecord(Versioned):
 
     kind: Literal["external", "reader"]
     fold: str
+
+
+class Member(Frozen):
+    folder: str  # relative to the ensemble's
+    inference: Options
+    fit: dict[str, str]  # the digests of its files
+
+
+class EnsembleRecord(Versioned):
+    """`job.json` of a row that averages other fits."""
+
+    kind: Literal["ensemble"] = "ensemble"
+    fold: str
+    seed: int
+    validation: bool
+    members: list[Member]
 
 
 class KeptFile(Frozen):
@@ -92,6 +109,8 @@ class PredictionRecord(Frozen):
     seconds: float
     details: Options
     digest: str
+    shares: str = ""  # the SHA-256 of its probabilities
+    confidence: dict[str, float] = {}
 
 
 class ScoreRecord(Frozen):
@@ -100,6 +119,15 @@ class ScoreRecord(Frozen):
     seconds: float | None = None
     prediction: str = ""  # the SHA-256 of the mask that was scored
     mask: str = ""  # its file's name
+    shares: str = ""
+    confidence: dict[str, float] = {}  # by structure
+
+    @classmethod
+    def of(
+        cls, record: PredictionRecord, mask: Path, scores: list[Score], figures: dict[str, float] | None = None
+    ) -> Self:
+        kept = record.model_dump(include={"seconds", "shares", "confidence"})
+        return cls(scores=scores, figures=figures or {}, prediction=record.digest, mask=mask.name, **kept)
 
 
 class FailureRecord(Frozen):

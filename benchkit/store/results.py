@@ -66,6 +66,7 @@ class Entry(Frozen):
     train_sites: tuple[str, ...] = ()
     options: Options = {}
     recipes: Recipes | None = None
+    member_recipes: tuple[Recipes, ...] = ()  # of an ensemble's members after the first
     chosen: str = ""  # the variant that tuning chose for this fold and seed
     advantages: tuple[str, ...] = ()  # the marks that no recipe shows
     citation: str = ""

@@ -12,6 +12,7 @@ from benchkit.common.files import file_digest, read_cached, read_json, safe_name
 from benchkit.common.records import read_optional, write_record
 from benchkit.store.migrations import read_versioned, upgraded
 from benchkit.store.records import (
+    EnsembleRecord,
     EntryRecord,
     FailureRecord,
     FitRecord,
@@ -84,9 +85,14 @@ class RunFolder:
         return self.path / "slurm.json"
 
     def job(self) -> JobRecord | None:
-        """None for submitted masks, which have no fit."""
+        """None for an ensemble or submitted masks, which have no fit of their own."""
         raw = read_json(self.job_file)
         return None if isinstance(raw, dict) and "kind" in raw else upgraded(raw, JobRecord, self.job_file)
+
+    def ensemble(self) -> EnsembleRecord | None:
+        raw = read_json(self.job_file)
+        is_one = isinstance(raw, dict) and raw.get("kind") == "ensemble"
+        return upgraded(raw, EnsembleRecord, self.job_file) if is_one else None
 
     def fit(self) -> FitRecord | None:
         raw = read_cached(self.fit_file)
@@ -122,7 +128,7 @@ class RunFolder:
     def prediction(self, mask: Path) -> PredictionRecord | None:
         """The record beside a mask, if the mask is still what was predicted."""
         record = read_optional(sidecar(mask), PredictionRecord)
-        return record if record and _has_digest(mask, record.digest) else None
+        return record if record and _is_predicted(mask, record.digest, record.shares) else None
 
     def model_files(self) -> dict[str, KeptFile]:
         paths = sorted(path for path in self.model.rglob("*") if path.is_file())
@@ -142,7 +148,7 @@ class RunFolder:
             masks = sorted((self.predictions / name).glob("*.nii.gz"))
             # Submitted masks have no record beside them.
             ours = [mask for mask in masks if sidecar(mask).exists() or self.job() is None]
-            files += [self.scores_file(name), *ours, *map(sidecar, ours)]
+            files += [self.scores_file(name), *ours, *map(sidecar, ours), *map(shares_file, ours)]
         return self._within(files)
 
     def own_files(self) -> list[Path]:
@@ -184,7 +190,10 @@ class RunFolder:
             key
             for key in keys
             if (score := scores.get(key)) is None
-            or (score.mask and not _has_digest(self.predictions / evaluation / score.mask, score.prediction))
+            or (
+                score.mask
+                and not _is_predicted(self.predictions / evaluation / score.mask, score.prediction, score.shares)
+            )
         ]
 
     def is_done(self, wanted: Iterable[tuple[str, Iterable[str]]]) -> bool:
@@ -222,6 +231,14 @@ class RunFolder:
 
 def sidecar(mask: Path) -> Path:
     return mask.with_name(mask.name.removesuffix(".nii.gz") + ".json")
+
+
+def shares_file(mask: Path) -> Path:
+    return sidecar(mask).with_suffix(".npz")
+
+
+def _is_predicted(mask: Path, digest: str, shares: str) -> bool:
+    return _has_digest(mask, digest) and (not shares or _has_digest(shares_file(mask), shares))
 
 
 def _has_digest(path: Path, expected: str) -> bool:

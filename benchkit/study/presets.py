@@ -13,6 +13,24 @@ from benchkit.study.profiles import Profile
 from benchkit.study.recipe import Augmentation, RecipeSpec, flattened
 
 
+def _strong(profile: Profile) -> RecipeSpec:
+    augmentation = Augmentation(zoom=1.4, elastic=0.04, gamma=1.5, blur=1.0, sharpen=1.0, coil=0.3, remap=0.3)
+    if profile.width < 1:  # a narrow network on a short budget underfits with that much
+        milder = {"rotation_degrees": 10.0, "zoom": 1.2, "elastic": 0.02, "blur": 0.5, "sharpen": 0.5, "noise": 0.05}
+        augmentation = augmentation.model_copy(update=milder)
+    return RecipeSpec(
+        shading_mm=20,
+        batch=profile.batch,
+        augmentation=augmentation,
+        optimiser="muon",
+        learning_rate=4e-3,
+        schedule="hold",
+        by_certainty=True,
+        weight_decay=0.05,
+        mirroring=True,
+    )
+
+
 def _basic(profile: Profile) -> RecipeSpec:
     return RecipeSpec(batch=profile.batch)
 
@@ -46,11 +64,12 @@ def _ladder(profile: Profile) -> RecipeSpec:
 
 
 PRESETS: dict[str, Callable[[Profile], RecipeSpec]] = {
+    "strong": _strong,
     "basic": _basic,
     "nnunet-style": _nnunet_style,
     "cdanet-ladder": _ladder,
 }
-DEFAULT_PRESET = "basic"
+DEFAULT_PRESET = "strong"
 
 
 class RecipeChoice(Frozen):

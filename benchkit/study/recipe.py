@@ -11,7 +11,12 @@ from benchkit.common.records import Frozen, Options
 Share = Annotated[float, Field(ge=0, le=1)]
 Factor = Annotated[float, Field(ge=1, le=4)]
 Strength = Annotated[float, Field(ge=0, le=4)]
-APPLIED_AFTER_TRAINING = ("mirroring", "largest_component")  # changing one reuses the weights
+APPLIED_AFTER_TRAINING = (
+    "mirroring",
+    "whole_scan",
+    "largest_component",
+    "by_certainty",
+)  # changing one reuses the weights
 
 
 class _Strict(Frozen):
@@ -31,6 +36,9 @@ class Augmentation(_Strict):
         bias_field: The strength of a smooth gradient, as a receiver coil casts.
         gamma: The largest exponent.
         blur: The largest weight of a 3×3 mean.
+        sharpen: The largest weight with which it is taken away instead.
+        coil: The share of patches that get a bright spot behind their centre, as an endorectal coil casts.
+        remap: The share of patches whose grey levels go through a random curve, which need not keep their order.
         noise: The largest standard deviation of added noise.
     """
 
@@ -43,6 +51,9 @@ class Augmentation(_Strict):
     bias_field: Strength = 0.2
     gamma: Factor = 1.0
     blur: Share = 0.0
+    sharpen: Share = 0.0
+    coil: Share = 0.0
+    remap: Share = 0.0
     noise: Strength = 0.1
 
 
@@ -52,6 +63,7 @@ class RecipeSpec(_Strict):
     Args:
         pixel_mm: The in-plane spacing. Default: the profile's.
         slice_mm: The spacing between slices. Default: each scan's own.
+        shading_mm: If positive, each scan is first divided by its own Gaussian blur of this standard deviation.
         clip_percent: The share of the brightest voxels that is clipped before each scan is z-scored.
         enhance: Whether each slice then gets CLAHE and curvature-flow smoothing.
         context: Slices on each side that arrive as extra input channels.
@@ -63,13 +75,19 @@ class RecipeSpec(_Strict):
         loss: Batch Dice plus cross-entropy, or Dice alone.
         optimiser: AdamW, or Muon for the hidden layers.
         learning_rate: The peak of the schedule.
+        schedule: After a short warm-up: a cosine fall, or a hold until halfway and then a linear fall.
         weight_decay: Decoupled. Zero gives plain Adam.
         mirroring: Whether prediction averages the scan and its left-right mirror image.
+        whole_scan: Whether prediction takes whole slices at once, and not a sliding window. It is faster, and suits
+            a convolutional network with batch norm.
         largest_component: Whether only the gland's largest connected part is kept.
+        by_certainty: Whether a part's size counts only as far as the network is sure of it, so that a large and
+            doubtful look-alike does not win.
     """
 
     pixel_mm: Annotated[float, Field(ge=0.1, le=20)] | None = None
     slice_mm: Annotated[float, Field(ge=0.1, le=20)] | None = None
+    shading_mm: Annotated[float, Field(ge=0, le=200)] = 0.0
     clip_percent: Annotated[float, Field(ge=0, lt=50)] = 0.5
     enhance: bool = False
     context: Annotated[int, Field(ge=0, le=8)] = 0
@@ -81,9 +99,12 @@ class RecipeSpec(_Strict):
     loss: Literal["dice_ce", "dice"] = "dice_ce"
     optimiser: Literal["adamw", "muon"] = "adamw"
     learning_rate: PositiveFloat = 3e-3
+    schedule: Literal["cosine", "hold"] = "cosine"
     weight_decay: Annotated[float, Field(ge=0)] = 0.01
     mirroring: bool = False
+    whole_scan: bool = False
     largest_component: bool = True
+    by_certainty: bool = False
 
     def flat(self) -> Options:
         return flattened(self.model_dump(mode="json"))

@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -55,6 +56,21 @@ class RowRequest:
         return f"{self.model}[{options}]" if options else self.model
 
 
+def members(text: str) -> list[RowRequest]:
+    """One request, or those of an ensemble such as `unet+cdanet`. A path may have a plus sign of its own."""
+    if "+" not in text or os.path.isfile(text.rpartition(":")[0]):  # noqa: PTH113 (Path's raises on long text)
+        return [RowRequest.parse(text)]
+    parts: list[str] = []
+    for part in split_outside_brackets(text, "+", keep_empty=True):
+        if parts and "/" in parts[-1] and ":" not in parts[-1] and "[" not in parts[-1]:
+            parts[-1] += f"+{part}"
+        else:
+            parts.append(part)
+    if not all(parts):
+        raise InputError(f"--models {text}: write an ensemble as MODEL+MODEL.")
+    return list(map(RowRequest.parse, parts))
+
+
 def typed(value: JsonValue) -> str:
     """A value as a user would type it."""
     if value is None:
@@ -62,7 +78,7 @@ def typed(value: JsonValue) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def split_outside_brackets(text: str, separator: str) -> list[str]:
+def split_outside_brackets(text: str, separator: str, keep_empty: bool = False) -> list[str]:
     parts, depth = [""], 0
     for token in TOKEN.findall(text):
         depth += (token in ("[", "{")) - (token in ("]", "}"))
@@ -70,7 +86,7 @@ def split_outside_brackets(text: str, separator: str) -> list[str]:
             parts.append("")
         else:
             parts[-1] += token
-    return [part.strip() for part in parts if part.strip()]
+    return [part.strip() for part in parts if part.strip() or keep_empty]
 
 
 def _quoted(value: str) -> str:

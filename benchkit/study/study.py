@@ -14,7 +14,7 @@ from benchkit.common.records import Options, adapter
 from benchkit.study.presets import RecipeChoice
 from benchkit.study.profiles import get_profile
 from benchkit.study.recipe import flattened
-from benchkit.study.rows import RowRequest, split_outside_brackets
+from benchkit.study.rows import RowRequest, members, split_outside_brackets
 
 LISTS = ("models", "test_on", "folds", "seeds", "channels")
 SPLITS = ("kfold", "site", "source")
@@ -64,7 +64,7 @@ class Study:
         except ValidationError as error:
             first = error.errors()[0]
             raise InputError(f"{first['loc'][0]} = {first['input']}: {first['msg']}.") from error
-        rows = tuple(str(RowRequest.parse(text)) for text in study.models)
+        rows = tuple("+".join(map(str, members(text))) for text in study.models)
         study = replace(study, models=rows, seeds=tuple(dict.fromkeys(study.seeds)), options=dotted(study.options))
         study.check()
         return study
@@ -109,15 +109,14 @@ class Study:
     def _with_paths(
         self, data: Callable[[str], str], plugin: Callable[[str], str], option: Callable[[str], str]
     ) -> Self:
-        def row(text: str) -> str:
-            request = RowRequest.parse(text)
+        def row(request: RowRequest) -> str:
             target, colon, name = request.model.rpartition(":")
             choices = {key: tuple(map(option, values)) for key, values in request.choices.items()}
             return str(RowRequest(f"{plugin(target)}:{name}" if colon else name, choices))
 
         return replace(
             self,
-            models=tuple(map(row, self.models)),
+            models=tuple("+".join(map(row, members(text))) for text in self.models),
             dataset=data(self.dataset),
             test_on=tuple(map(data, self.test_on)),
             split=data(self.split),

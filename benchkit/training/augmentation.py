@@ -8,6 +8,7 @@ from torch.nn import functional as F
 from benchkit.study.recipe import Augmentation
 
 ELASTIC_NODES = 4
+BLACK = -2.0  # about where no signal lies, once a scan is z-scored
 
 
 def window_side(limits: Augmentation, patch: int) -> int:
@@ -44,18 +45,36 @@ def _grid(limits: Augmentation, windows: torch.Tensor, patch: tuple[int, ...]) -
 def _shade(limits: Augmentation, images: torch.Tensor) -> torch.Tensor:
     count, channels, device = *images.shape[:2], images.device
     contrast, brightness, gamma, blur, noise = _uniform((5, count, channels, 1, 1, 1), device)
+    if limits.coil:
+        images = _with_coil(images, limits.coil)
+    if limits.remap:
+        images = _remapped(images, limits.remap)
     if limits.gamma != 1:
         low = images.amin(dim=(2, 3, 4), keepdim=True)
         span = images.amax(dim=(2, 3, 4), keepdim=True) - low + 1e-6
         images = ((images - low) / span + 1e-6) ** (limits.gamma**gamma) * span + low
-    if limits.blur:
+    if limits.blur or limits.sharpen:
         blurred = F.avg_pool2d(images.flatten(1, 2), 3, 1, 1).view(images.shape)
-        images = torch.lerp(images, blurred, blur.clamp(min=0) * limits.blur)
+        images = torch.lerp(images, blurred, blur.clamp(min=0) * limits.blur + blur.clamp(max=0) * limits.sharpen)
     images = images * limits.contrast**contrast + limits.brightness * brightness
     if limits.bias_field:
         field = _smooth_field(count, channels, 3, images.shape[-2:], device)[:, :, None] * limits.bias_field
         images = images * (1 + field / 2) + field
     return images + torch.randn_like(images) * (noise.abs() * limits.noise)
+
+
+def _with_coil(images: torch.Tensor, share: float) -> torch.Tensor:
+    chosen, gain, row, column, reach = torch.rand(5, len(images), 1, 1, 1, 1, device=images.device)
+    y, x = (torch.linspace(-1, 1, side, device=images.device) for side in images.shape[-2:])
+    distance = (y[:, None] - (0.1 + 0.7 * row)) ** 2 + (x - (column - 0.5) / 2) ** 2
+    spot = 1.5 * gain * (chosen < share) * torch.exp(-distance / (2 * (0.08 + 0.2 * reach) ** 2))
+    return images + (images - BLACK).clamp(min=0) * spot
+
+
+def _remapped(images: torch.Tensor, share: float) -> torch.Tensor:
+    """A wave on the grey levels: the idea of GIN (Ouyang et al.), without its random network."""
+    chosen, height, frequency, phase = torch.rand(4, *images.shape[:2], 1, 1, 1, device=images.device)
+    return images + 0.8 * height * (chosen < share) * torch.sin(images * (0.8 + 1.7 * frequency) + 2 * math.pi * phase)
 
 
 def _uniform(shape: tuple[int, ...], device: torch.device) -> torch.Tensor:

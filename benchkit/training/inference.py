@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
@@ -12,6 +13,8 @@ from torch.nn import functional as F
 from benchkit.training.devices import autocast
 
 PIXELS_PER_BATCH = 2**19
+VOXELS_AT_ONCE = 2**23
+SIDE_MULTIPLE = 32  # what five poolings need
 
 
 @torch.inference_mode()
@@ -62,6 +65,14 @@ def class_probabilities(network: nn.Module, inputs: torch.Tensor, mirror_axes: t
     if not probabilities.sum().isfinite():
         raise FloatingPointError("the network's output is NaN")
     return probabilities
+
+
+def whole_scan_window(shape: Sequence[int], patch: tuple[int, ...]) -> tuple[int, ...]:
+    """Whole slices, and for a 3D network as many of them as memory allows."""
+    rows, columns = (SIDE_MULTIPLE * math.ceil(size / SIDE_MULTIPLE) for size in shape[1:])
+    if len(patch) == 2:
+        return rows, columns
+    return max(patch[0], min(shape[0], VOXELS_AT_ONCE // (rows * columns))), rows, columns
 
 
 def _spans(size: int, side: int) -> list[slice]:

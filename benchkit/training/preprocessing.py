@@ -20,11 +20,13 @@ class Preprocessing:
         spacing: (z, y, x) in millimetres. None keeps the scan's.
         clip_percent: The share of the brightest voxels to clip, which an endorectal coil makes extreme.
         enhance: Whether each slice then gets CLAHE and curvature-flow smoothing.
+        shading_mm: If positive, the scan is first divided by its own Gaussian blur of this standard deviation.
     """
 
     spacing: tuple[float | None, ...]
     clip_percent: float = 0.5
     enhance: bool = field(default=False, kw_only=True)
+    shading_mm: float = field(default=0.0, kw_only=True)
 
     def shape(self, volume: Volume | Case) -> tuple[int, ...]:
         return tuple(
@@ -39,6 +41,9 @@ class Preprocessing:
             scan: The scan on its own grid.
         """
         image = resize(torch.from_numpy(np.array(scan.array, np.float32, order="C")), self.shape(scan))
+        if self.shading_mm:
+            steps = np.multiply(scan.spacing, scan.shape) / image.shape[1:]
+            image = unshaded(image, (self.shading_mm / steps).tolist())
         image = standardise(image, self.clip_percent)
         return torch.from_numpy(enhance(image.numpy())) if self.enhance else image
 
@@ -47,6 +52,17 @@ class Preprocessing:
         scan, labels = case.read()
         shares = resize(one_hot(labels.array, len(case.labels.classes)), self.shape(scan))
         return torch.cat([self.image(scan), shares]).half().numpy()
+
+
+def unshaded(image: torch.Tensor, sigmas: Sequence[float]) -> torch.Tensor:
+    """Each channel over its own blur, which takes out a coil's fall-off. `sigmas` are in voxels."""
+    darkest = np.percentile(image.flatten(1).numpy(), 0.5, axis=1)
+    signal = blurred = (image - torch.from_numpy(darkest).float().view(-1, 1, 1, 1)).clamp(min=0)
+    for axis, sigma in enumerate(sigmas, 1):  # as a matrix, since the kernel is as wide as the scan
+        positions = torch.arange(image.shape[axis])
+        weights = (-(((positions[:, None] - positions) / sigma) ** 2) / 2).clamp(min=-40).softmax(dim=0)
+        blurred = (blurred.movedim(axis, -1) @ weights).movedim(-1, axis)
+    return signal / (blurred + 0.05 * signal.mean(dim=(1, 2, 3), keepdim=True) + 1e-20)
 
 
 def standardise(image: torch.Tensor, clip_percent: float) -> torch.Tensor:
@@ -108,15 +124,3 @@ def resize(volume: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
     if volume.shape[1] != shape[0]:
         volume = F.interpolate(volume[None], tuple(shape), mode="trilinear")[0]
     return volume
-
-
-def to_labels(probabilities: torch.Tensor, shape: Sequence[int]) -> np.ndarray:
-    """A label map. The gland is decided first, then its zone: a plain argmax would cut holes where two zones meet.
-
-    Args:
-        probabilities: (class, z, y, x), background first.
-        shape: The label map's (z, y, x).
-    """
-    probabilities = resize(probabilities, shape)
-    zones = probabilities[1:].max(dim=0).indices.to(torch.uint8) + 1
-    return (zones * (probabilities[0] < 0.5)).cpu().numpy()

@@ -14,10 +14,10 @@ from benchkit.data.dataset import Case
 from benchkit.data.volume import Volume
 from benchkit.study.profiles import Profile
 from benchkit.study.recipe import Augmentation, RecipeSpec
-from benchkit.training.inference import sliding_window
+from benchkit.training.inference import sliding_window, whole_scan_window
 from benchkit.training.losses import LOSSES, check_logits, dice_and_cross_entropy
-from benchkit.training.prediction import Predictor
-from benchkit.training.preprocessing import Preprocessing, padded_with_context, to_labels
+from benchkit.training.prediction import Prediction, decided
+from benchkit.training.preprocessing import Preprocessing, padded_with_context, resize
 from benchkit.training.sampling import Patches, PatchSampler
 from benchkit.training.stage import Stage
 from benchkit.training.trainer import Trainer
@@ -41,6 +41,8 @@ class Recipe:
         mirror_axes: The axes along which prediction also mirrors the scan.
         muon: Whether Muon trains the hidden layers.
         context: Slices on each side that arrive as extra input channels.
+        schedule: `cosine` or `hold`, as in a recipe.
+        whole_scan: Whether prediction takes whole slices at once.
     """
 
     preprocessing: Preprocessing
@@ -54,6 +56,8 @@ class Recipe:
     mirror_axes: tuple[int, ...] = ()
     muon: bool = False
     context: int = 0
+    schedule: str = "cosine"
+    whole_scan: bool = False
 
     @classmethod
     def of(cls, spec: RecipeSpec, profile: Profile, dimensions: int = 2) -> Self:
@@ -70,7 +74,9 @@ class Recipe:
             depth = spec.depth or min(DEEPEST_BY_DEFAULT, side // 4)
             patch, batch = (depth, side, side), max(2, batch // depth)
         return cls(
-            Preprocessing((spec.slice_mm, pixel, pixel), spec.clip_percent, enhance=spec.enhance),
+            Preprocessing(
+                (spec.slice_mm, pixel, pixel), spec.clip_percent, enhance=spec.enhance, shading_mm=spec.shading_mm
+            ),
             patch,
             batch,
             spec.learning_rate,
@@ -81,6 +87,8 @@ class Recipe:
             mirror_axes=(-1,) if spec.mirroring else (),
             muon=spec.optimiser == "muon",
             context=spec.context,
+            schedule=spec.schedule,
+            whole_scan=spec.whole_scan,
         )
 
     def examples(self, name: str, cases: Sequence[Case], trainer: Trainer) -> list[np.ndarray]:
@@ -110,7 +118,17 @@ class Recipe:
         sizes = (trainer.task.in_channels, self.patch, self.batch)
         sampler = PatchSampler(examples, *sizes, self.augmentation, self.foreground, trainer.device, self.context)
         slices = self.batch * math.prod(self.patch[:-2])
-        return Stage(name, network, sampler, self.loss, slices, self.learning_rate, self.weight_decay, muon=self.muon)
+        return Stage(
+            name,
+            network,
+            sampler,
+            self.loss,
+            slices,
+            self.learning_rate,
+            self.weight_decay,
+            muon=self.muon,
+            schedule=self.schedule,
+        )
 
     def fit(self, name: str, network: Callable[[], nn.Module], cases: Sequence[Case], trainer: Trainer) -> None:
         """Train a network to the profile's budget.
@@ -123,7 +141,7 @@ class Recipe:
         """
         trainer.train(self.stage(name, network, self.examples(name, cases, trainer), trainer))
 
-    def predictor(self, network: nn.Module) -> Predictor:
+    def predictor(self, network: nn.Module) -> Callable[[Volume], np.ndarray]:
         """A function from a scan to its label map.
 
         Args:
@@ -131,10 +149,23 @@ class Recipe:
         """
 
         def predict(scan: Volume) -> np.ndarray:
-            image = padded_with_context(self.preprocessing.image(scan), self.context)
-            return to_labels(sliding_window(network, image, self.patch, self.mirror_axes), scan.shape)
+            probabilities = self._probabilities(network, scan)
+            return decided(probabilities[1:], probabilities[0] < 0.5)
 
         return predict
+
+    def soft_predictor(self, network: nn.Module) -> Callable[[Volume], Prediction]:
+        """A function from a scan to its probabilities, which ensembles and the confidence make use of.
+
+        Args:
+            network: With its trained weights.
+        """
+        return lambda scan: Prediction(probabilities=self._probabilities(network, scan))
+
+    def _probabilities(self, network: nn.Module, scan: Volume) -> np.ndarray:
+        image = padded_with_context(self.preprocessing.image(scan), self.context)
+        window = whole_scan_window(image.shape[1:], self.patch) if self.whole_scan else self.patch
+        return resize(sliding_window(network, image, window, self.mirror_axes), scan.shape).cpu().numpy()
 
     @torch.no_grad()
     def check_output(self, network: nn.Module, in_channels: int, classes: int) -> None:

@@ -13,6 +13,7 @@ from benchkit.training.devices import autocast, place, reduced_precision
 from benchkit.training.muon import Muon, suits_muon
 
 WARM_UP_SHARE = 0.05
+HELD_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Stage:
         weight_decay: Decoupled. Zero gives plain Adam.
         budget: Training slices. Default: the profile's.
         muon: Whether Muon trains the hidden layers, in place of AdamW.
+        schedule: `cosine` or `hold`, as in a recipe.
     """
 
     name: str
@@ -40,6 +42,7 @@ class Stage:
     weight_decay: float = 0.01
     budget: int | None = None
     muon: bool = False
+    schedule: str = "cosine"
 
 
 class Optimisation:
@@ -74,6 +77,9 @@ class Optimisation:
         return loss.detach()
 
 
-def schedule(step: int, steps: int) -> float:
-    """The share of the peak learning rate at a step from 1: a linear rise, then a cosine fall."""
-    return min(1.0, step / (WARM_UP_SHARE * steps)) * (1 + math.cos(math.pi * (step - 1) / steps)) / 2
+def learning_rate(stage: Stage, step: int, steps: int) -> float:
+    """At a step from 1."""
+    rise, done = min(1.0, step / (WARM_UP_SHARE * steps)), (step - 1) / steps
+    if stage.schedule == "hold":
+        return stage.learning_rate * rise * min(1.0, (1 - done) / (1 - HELD_SHARE))
+    return stage.learning_rate * (rise * (1 + math.cos(math.pi * (step - 1) / steps)) / 2)

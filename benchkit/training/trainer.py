@@ -15,7 +15,7 @@ from benchkit.common.files import digest
 from benchkit.study.profiles import Task
 from benchkit.training import checkpoints, history, trainer_digest
 from benchkit.training.history import Point, StageCost
-from benchkit.training.stage import Optimisation, Stage, schedule
+from benchkit.training.stage import Optimisation, Stage, learning_rate
 
 CURVE_POINTS = 100
 CHECKPOINT_SECONDS = 60.0
@@ -105,7 +105,7 @@ class Trainer:
         started = saved_at = time.monotonic()
         seconds, saved_step, losses = earlier_seconds, done, []
         for step in range(done + 1, steps + 1):
-            rate = stage.learning_rate * schedule(step, steps)
+            rate = learning_rate(stage, step, steps)
             losses.append(run.step(stage.batches(self._seed(stage.name, step)), rate))
             if step % math.ceil(steps / CURVE_POINTS) and step < steps:
                 continue

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import JsonValue
 
+from benchkit.plugins.row import FOR_EVERY_METHOD
 from benchkit.store.results import Entry, Recipes
 from benchkit.study.rows import typed
 
@@ -19,6 +20,10 @@ WORDS: dict[tuple[str, JsonValue], str] = {
     ("enhance", False): "no CLAHE",
     ("largest_component", True): "largest component",
     ("largest_component", False): "all components",
+    ("whole_scan", True): "no window",
+    ("whole_scan", False): "sliding window",
+    ("by_certainty", True): "surest component",
+    ("by_certainty", False): "largest component",
     ("batch", None): "own batch",
 }
 
@@ -37,12 +42,16 @@ def marks_of(entries: Iterable[Entry], shared: Recipes | None) -> list[str]:
 
 def _marks(entry: Entry, shared: Recipes | None) -> Iterator[str]:
     yield from ["external"] if entry.kind == "external" else entry.advantages
-    if entry.recipes is None or shared is None:
-        return
-    differences = entry.recipes.own.differences(shared.study)
-    if entry.recipes.own_training:
+    for recipes in (entry.recipes, *entry.member_recipes):
+        if recipes and shared:
+            yield from _differences(recipes, shared)
+
+
+def _differences(recipes: Recipes, shared: Recipes) -> Iterator[str]:
+    differences = recipes.own.differences(shared.study)
+    if recipes.own_training:
         yield "own training"
-        differences = {key: value for key, value in differences.items() if key == "largest_component"}
+        differences = {key: value for key, value in differences.items() if key in FOR_EVERY_METHOD}
     for key, value in differences.items():
         shown = f"{value:.3g}" if isinstance(value, float) else typed(value)
         yield key.partition(".")[0] if "." in key else WORDS.get((key, value), f"{key.replace('_', ' ')} {shown}")

@@ -26,5 +26,6 @@ METRICS = {
     "or": Metric("OR"),
     "ur": Metric("UR"),
     "volume_ml": Metric("Volume (ml)", 1, high=math.inf),
+    "confidence": Metric("Confidence"),
 }
 REGIONS = ("whole", "base", "mid", "apex")

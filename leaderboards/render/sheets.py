@@ -6,6 +6,7 @@ from importlib.resources import files
 
 import pandas as pd
 
+from benchkit.leaderboards.analysis.confidence import failure_ranking
 from benchkit.leaderboards.analysis.generalisation import tested_away
 from benchkit.leaderboards.analysis.metrics import METRICS, RANKED_BY, REGIONS
 from benchkit.leaderboards.analysis.ranking import Ranking
@@ -96,6 +97,21 @@ def cost_sheet(ranking: Ranking) -> Sheet:
     return Sheet("Cost of one fit", ["Model", *columns, "Marks", "Hardware"], body)
 
 
+def confidence_sheet(ranking: Ranking) -> Sheet:
+    found = failure_ranking(ranking.table)
+    body = [
+        [Cell(str(name)), number(n, ".0f"), *(number(x, ".3f") for x in rest)] for name, n, *rest in found.itertuples()
+    ]
+    notes = [
+        "Spearman's correlation is of each gland mask's confidence with its DSC. AURC is the mean of 1 – DSC among "
+        "the surest masks, over every share that might be kept. Lower is better: the best is that of a perfect order, "
+        "and the blind one that of a random order."
+    ]
+    return Sheet(
+        "How well confidence finds failures", ["Model", "Masks", "Spearman", "AURC", "Best", "Blind"], body, notes
+    )
+
+
 def figures_sheet(ranking: Ranking) -> Sheet:
     """The figures that methods report of themselves, as means over patients."""
     own = [(key[0], key[3], mean) for key, mean in ranking.table.means.items() if key[3] not in METRICS]
@@ -126,7 +142,13 @@ def worst_sheet(ranking: Ranking) -> Sheet:
 def detail_sheets(ranking: Ranking) -> list[Sheet]:
     if not ranking.views:
         return []
-    sheets = (region_sheet(ranking), cost_sheet(ranking), figures_sheet(ranking), worst_sheet(ranking))
+    sheets = (
+        region_sheet(ranking),
+        cost_sheet(ranking),
+        confidence_sheet(ranking),
+        figures_sheet(ranking),
+        worst_sheet(ranking),
+    )
     return [sheet for sheet in sheets if sheet.rows]
 
 

@@ -11,7 +11,6 @@ import SimpleITK as sitk
 import benchkit
 from benchkit.common.files import file_digest
 from benchkit.data.formats.scans import list_scans
-from benchkit.execute.predict import vote
 from tests.helpers import contents, phantom_images, quick_run, save, save_dicom, write_level
 
 
@@ -28,7 +27,7 @@ def test_predict_writes_masks_on_each_scans_own_grid(trained, tmp_path, cli):
     save(scans["turned"], "turned.nrrd")
     save_dicom(scans["series"], tmp_path / "series")
     outcome = cli("predict", trained, "turned.nrrd", "series", "--out", "masks")
-    assert (outcome.status, "vote of 2 runs" in outcome.err) == (0, True)
+    assert (outcome.status, "mean of 2 runs" in outcome.err) == (0, True)
     volumes = pd.read_csv("masks/volumes.csv").set_index("case")
     for name, scan in scans.items():
         mask = sitk.ReadImage(f"masks/{name}.nii.gz")
@@ -64,11 +63,6 @@ def test_a_run_of_a_later_version_is_not_predicted_with_this_one(trained, tmp_pa
     (run / "job.json").write_text(json.dumps(description))
     with pytest.raises(benchkit.InputError, match="later version"):
         benchkit.predict(run, save(phantom_images()[0], "a.mha"), "out")
-
-
-def test_a_vote_decides_the_gland_before_its_zone():
-    masks = np.array([[1, 1, 0], [2, 0, 0], [0, 0, 2], [2, 1, 0], [0, 1, 2]], np.uint8)
-    assert vote(list(masks), 3).tolist() == [2, 1, 0]
 
 
 class Payload:

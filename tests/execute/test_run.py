@@ -146,6 +146,9 @@ def test_leaving_each_site_out_on_two_devices():
         ("--validate --test-on phantom", "for tuning"),
         ("--validate --tune", "Drop --validate"),
         ("--tune", "Give some"),
+        ("--models unet+unet", "must differ"),
+        ("--models unet+", "MODEL+MODEL"),
+        ("--models unet+fnc", "Did you mean fcn"),
         ("--recipe nnunet", "Did you mean nnunet-style"),
         ("--set unet.recipe.optimizer=muon", "Did you mean recipe.optimiser"),
         ("--set unet.recipe.optimiser=sgd", "'adamw' or 'muon'"),
@@ -163,8 +166,8 @@ def test_bad_arguments_are_reported_before_any_work(cli, tmp_path, arguments, me
 
 def test_a_dry_run_lists_jobs_and_writes_nothing(cli, tmp_path):
     outcome = cli("run", "--models", "all", "--dataset", "phantom", "--slurm", "partition=a,b", "--dry-run")
-    assert (outcome.status, "65 of 65 jobs would run" in outcome.err) == (0, True)
-    assert outcome.out.count(" full ") == 65
+    assert (outcome.status, "70 of 70 jobs would run" in outcome.err) == (0, True)
+    assert outcome.out.count(" full ") == 70
     assert list(tmp_path.iterdir()) == []
 
 

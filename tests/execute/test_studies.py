@@ -70,7 +70,7 @@ def test_marks_say_how_a_row_differs_from_the_studys_recipe():
     (table,) = quick_run(rows, budget=32).board.tables
     assert sorted(map(table.marks, table.rows)) == [
         ["Dice loss", "learning rate 0.05"],
-        ["Dice loss", "learning rate 0.05", "mirroring"],
+        ["Dice loss", "learning rate 0.05", "no mirroring"],
         ["own training", "all components"],
     ]
     assert len(fits()) == 2

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from benchkit.leaderboards.analysis import statistics
+from benchkit.leaderboards.analysis.confidence import aurc
 from benchmarks.coverage import coverage, false_alarms
 
 
@@ -43,3 +44,10 @@ def test_rank_intervals():
     noise = np.random.default_rng(0).normal(0, 0.01, (3, 30))
     values = noise - noise.mean(axis=1, keepdims=True) + [[0.9], [0.8], [0.8]]
     assert statistics.rank_interval(values).tolist() == [[1, 1], [2, 3], [2, 3]]
+
+
+def test_the_area_under_the_risk_coverage_curve():
+    risk = np.array([0.1, 0.2, 0.6])
+    assert aurc(risk, -risk) == pytest.approx((0.1 + 0.15 + 0.3) / 3)
+    assert aurc(risk, risk) == pytest.approx((0.6 + 0.4 + 0.3) / 3)
+    assert aurc(risk, np.ones(3)) == pytest.approx(risk.mean())

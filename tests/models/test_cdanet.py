@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
-from benchkit import Task
+from benchkit import RecipeSpec, Task
 from benchkit.cdanet import detector
 from benchkit.cdanet.cascade import CDANET
 from benchkit.cdanet.localisation import box_iou
@@ -17,6 +17,7 @@ from benchkit.cdanet.sequence import confident, correlate, fit_curves, key_point
 from benchkit.data.opening import Reading, open_datasets
 from benchkit.data.sources.phantom import SITES, make_case
 from benchkit.study.profiles import get_profile
+from benchkit.training.prediction import segment
 from benchkit.training.trainer import Trainer
 from tests.helpers import quick_run, row_of
 
@@ -75,7 +76,7 @@ def cascade(found, **options):
     detections = [np.array([[*found[n], 0.9]]) if n in found else NOTHING for n in range(scan.shape[0])]
     method = row_of("cdanet", **options).method
     prediction = segment_detections(method, Everything(1, 1, 1), scan, detections, segmenter_recipe(method, QUICK))
-    assert prediction.labels.shape == scan.shape
+    prediction = segment(lambda _: prediction, scan, 3, RecipeSpec(largest_component=False))
     slices = np.flatnonzero(prediction.labels.any(axis=(1, 2))).tolist()
     return slices, CDANET.diagnose(prediction.details, labels)
 
@@ -141,4 +142,4 @@ def test_the_full_profile_has_the_papers_sizes_trains_and_predicts(tmp_path):
     assert boxes["backbone.stages.3.0.2.conv3.weight"].shape[0] == 2048
     scan = case.read_scan()
     scan = replace(scan, array=scan.array[:, 5:7])
-    assert method.load(trainer.folder, torch.device("cpu"))(scan).labels.shape == scan.shape
+    assert method.load(trainer.folder, torch.device("cpu"))(scan).probabilities.shape == (3, *scan.shape)

@@ -8,8 +8,11 @@ import torch
 import benchkit
 from benchkit import Task
 from benchkit.baselines.nnunet.plan import Fingerprint, Limits, make_plan
+from benchkit.baselines.slab.network import SlabUNet
+from benchkit.baselines.unet.network import UpLevel
 from benchkit.data.opening import Reading, open_datasets
 from benchkit.plugins.registry import installed
+from benchkit.store.migrations import RECIPES_IN_FORMAT_1
 from benchkit.study.profiles import get_profile
 from benchkit.training import devices, stage
 from benchkit.training.history import read_history
@@ -17,6 +20,8 @@ from benchkit.training.trainer import Trainer
 from tests.helpers import row_of
 
 PINS = Path(__file__).with_name("pinned_models.json")
+# Each model's recipe in the last release, which must keep giving its numbers.
+PINNED_UNDER = RECIPES_IN_FORMAT_1 | {"slab-unet": "strong"}
 
 
 @pytest.mark.parametrize("name", installed())
@@ -33,7 +38,10 @@ def test_behaviour_changes_only_on_purpose(name, tmp_path, monkeypatch):
     """After a change that is meant, say so in the changelog, and run this with REPIN=1 and no xdist."""
     for module in (devices, stage):
         monkeypatch.setattr(module, "reduced_precision", lambda device: None)
-    model, cases = row_of(name), open_datasets(["phantom"], Reading())[0].cases[:2]
+    model, cases = (
+        row_of(name, recipe=PINNED_UNDER.get(name, "basic")),
+        open_datasets(["phantom"], Reading())[0].cases[:2],
+    )
     trainer = Trainer(Task(get_profile("quick", 32), ("t2",), ("pz", "tz")), tmp_path / "model", tmp_path)
     model.method.fit(cases, trainer)
     found = {
@@ -50,8 +58,9 @@ def test_behaviour_changes_only_on_purpose(name, tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", [name for name in installed() if not name.startswith("nnunet")])
 def test_full_size_networks_keep_the_input_size(name):
     task = Task(get_profile("full"), ("t2", "adc"), ("pz", "tz"))
-    network = row_of(name, "full").method.network(task).to("meta")
-    assert network(torch.empty(2, 2, 256, 256, device="meta")).shape == (2, 3, 256, 256)
+    method = row_of(name, "full").method
+    patch = (4, 256, 256)[-method.dimensions :]
+    assert method.network(task).to("meta")(torch.empty(2, 2, *patch, device="meta")).shape == (2, 3, *patch)
 
 
 def test_smp_options_choose_the_network_and_mistakes_show_early():
@@ -81,3 +90,16 @@ def test_an_isotropic_dataset_gets_a_cube_and_a_thick_one_its_finer_slices():
     assert (plan.patch, set(plan.strides[1:]), set(plan.kernels)) == ((128,) * 3, {(2, 2, 2)}, {(3, 3, 3)})
     spacings = [(3.0, 0.5, 0.5)] * 10 + [(4.0, 0.5, 0.5)] * 30
     assert make_plan(Fingerprint([(20, 320, 320)] * 40, spacings, 2), 3, Limits()).spacing == (3.0, 0.5, 0.5)
+
+
+def test_the_fast_upsampling_of_training_equals_the_plain_one():
+    level, features = UpLevel(8, group_norm=True, attention=False, nearest=True).up, torch.randn(2, 16, 5, 7)
+    torch.testing.assert_close(level.train()(features), level.eval()(features), atol=1e-4, rtol=0)
+
+
+def test_slab_unet_sees_through_the_slices_of_one_slab_and_no_other():
+    network, slabs = SlabUNet(1, 2, (4, 8)).eval(), torch.randn(2, 1, 5, 13, 18)
+    changed = slabs.clone()
+    changed[0, :, -1] += 1
+    differs = (network(changed) != network(slabs)).flatten(3).any(dim=3).any(dim=1)
+    assert differs.tolist() == [[False, False, False, True, True], [False] * 5]

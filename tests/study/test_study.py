@@ -97,8 +97,8 @@ def test_a_grid_past_the_limit_is_refused():
 
 
 def test_two_spellings_of_one_row_are_one_fit():
-    assert planned(models="unet[batch=4]") == planned(models="unet[recipe.batch=4,learning_rate=0.003]")
-    assert planned(models="raunet") == planned(models="raunet", recipe="cdanet-ladder")
+    assert planned(models="unet[batch=4]") == planned(models="unet[recipe.batch=4,learning_rate=0.004]")
+    assert planned(models="raunet") == planned(models="raunet", recipe="strong")
     assert planned(models="unet") == planned(models="unet[recipe.mirroring=true|false,largest_component=false]")
     assert (
         row_of("nnunet-style-2d", muon="false").config
@@ -110,7 +110,7 @@ def test_two_spellings_of_one_row_are_one_fit():
 def test_a_rows_name_says_how_it_differs_from_the_model_as_it_comes():
     assert row_of("unet", **{"recipe.batch": 4, "recipe.loss": "dice"}).label == "unet (batch=4, recipe.loss=dice)"
     assert row_of("unet", recipe="nnunet-style", width=8).label == "unet (recipe=nnunet-style, width=8)"
-    assert row_of("raunet", recipe="cdanet-ladder").label == "raunet"
+    assert row_of("raunet", recipe="strong").label == "raunet"
 
 
 def test_the_most_particular_setting_wins_and_a_star_skips_rows_without_the_option():

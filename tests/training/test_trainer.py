@@ -15,7 +15,8 @@ from benchkit.study.recipe import Augmentation
 from benchkit.training import sampling
 from benchkit.training.history import read_history
 from benchkit.training.inference import sliding_window
-from benchkit.training.preprocessing import Preprocessing, one_hot, padded_with_context, resize, to_labels
+from benchkit.training.prediction import decided
+from benchkit.training.preprocessing import Preprocessing, one_hot, padded_with_context, resize
 from benchkit.training.recipe import Recipe
 from benchkit.training.stage import Optimisation
 from benchkit.training.trainer import Trainer
@@ -55,6 +56,7 @@ def interrupt_after(monkeypatch, stage, steps):
     [
         ("unet", "segmenter"),
         ("mas-unet", "segmenter"),
+        ("slab-unet", "segmenter"),
         ("nnunet-style-2d", "segmenter"),
         ("cdanet", "detector"),
         ("cdanet", "segmenter"),
@@ -135,11 +137,13 @@ def test_labels_return_to_their_own_grid(cases):
     for case in cases:
         labels = case.read()[1].array
         shares = resize(one_hot(labels, 2), Preprocessing((2.0, 0.7, 0.7)).shape(case))
-        assert np.mean(to_labels(torch.cat([1 - shares.sum(0, keepdim=True), shares]), labels.shape) != labels) < 1e-3
+        back = resize(shares, labels.shape).numpy()
+        assert np.mean(decided(back, back.sum(axis=0) > 0.5) != labels) < 1e-3
 
 
-def test_preprocessing_ignores_the_intensity_scale(cases):
-    scan, preprocessing = cases[0].read_scan(), Preprocessing((None, 2.0, 2.0))
+@pytest.mark.parametrize("shading_mm", [0, 20])
+def test_preprocessing_ignores_the_intensity_scale(cases, shading_mm):
+    scan, preprocessing = cases[0].read_scan(), Preprocessing((None, 2.0, 2.0), shading_mm=shading_mm)
     brighter = replace(scan, array=scan.array * 17 + 100)
     torch.testing.assert_close(preprocessing.image(brighter), preprocessing.image(scan), atol=1e-4, rtol=0)
 
@@ -174,3 +178,11 @@ def test_a_subclass_of_preprocessing_never_gets_anothers_arrays(cases, tmp_path)
         return Recipe(Scaled((None, 4.0, 4.0)), (8, 8), 16, 0.01).examples("s", cases, own)[0][0]
 
     assert np.array_equal(examples(1), -examples(-1))
+
+
+def test_shading_correction_takes_out_a_coils_fall_off(cases):
+    scan = cases[0].read_scan()
+    shaded = replace(scan, array=scan.array * np.geomspace(1, 4, scan.shape[1], dtype=np.float32)[:, None])
+    ways = (Preprocessing((None, 2.0, 2.0), shading_mm=mm) for mm in (0, 20))
+    plain, corrected = ((way.image(shaded) - way.image(scan)).abs().mean() for way in ways)
+    assert corrected < plain / 2

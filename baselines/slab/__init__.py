@@ -1,0 +1,1 @@
+"""Our own model, built for accuracy per second."""
