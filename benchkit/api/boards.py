@@ -75,7 +75,7 @@ def submit(
     Args:
         name: The row's name.
         predictions: A folder of masks, named like the cases.
-        dataset: A named dataset, a CSV manifest, or an nnU-Net or MSD folder.
+        dataset: A named dataset, a CSV manifest, or a folder of images and labels.
         trained_on: A dataset, or a description of one. Default: `dataset` itself, by cross-validation.
         split: `kfold`, `site`, `source`, or a JSON file of folds.
         folds: Default: those that the folder has masks for.

@@ -53,7 +53,7 @@ def check_data(
     """A line for each case, or an `InputError` with every problem. `attrs["notes"]` describes the whole.
 
     Args:
-        dataset: A named dataset, a CSV manifest, or an nnU-Net or MSD folder.
+        dataset: A named dataset, a CSV manifest, or a folder of images and labels.
         labels: What mask values mean, as in `pz=1,tz=2`.
         align: `voxel` or `world`, for a mask whose header is displaced or lost.
         channels: Image channels. Default: `t2`.
@@ -82,7 +82,7 @@ def overlap(
     """Duplicate scans between two datasets, or within one: case_a, case_b, similarity.
 
     Args:
-        first: A named dataset, a CSV manifest, or an nnU-Net or MSD folder.
+        first: A named dataset, a CSV manifest, or a folder of images and labels.
         second: Another. Leave it out to look within the first.
         labels: What mask values mean, as in `pz=1,tz=2`.
         align: `voxel` or `world`, for a mask whose header is displaced or lost.
@@ -107,7 +107,7 @@ def export_data(
     """Write a dataset in nnU-Net's raw layout, with our folds as `splits_final.json`.
 
     Args:
-        dataset: A named dataset, a CSV manifest, or an nnU-Net or MSD folder.
+        dataset: A named dataset, a CSV manifest, or a folder of images and labels.
         out: A new or empty folder.
         split: `kfold`, `site`, `source`, or a JSON file of folds.
         labels: What mask values mean, as in `pz=1,tz=2`.

@@ -31,6 +31,7 @@ def predict(
     images: str | Path | Sequence[str | Path],
     out: str | Path,
     *,
+    format: str = "nifti",
     model: str | None = None,
     trust: bool = False,
     device: str | None = None,
@@ -41,6 +42,7 @@ def predict(
         run: A run's folder, or the folder above it to combine its folds and seeds.
         images: Files, DICOM folders, or folders of either.
         out: The folder for the masks and `volumes.csv`.
+        format: `nifti`, or for DICOM scans `dicom-seg` or `rtstruct`.
         model: The plugin's code as `FILE.py:NAME`, for a run made by someone else.
         trust: Execute the run's own copy of its plugin, although you did not train it.
         device: Default: the first GPU, if there is one.
@@ -52,4 +54,4 @@ def predict(
     trained = find_trained(Path(run))
     paths = [Path(image) for image in ([images] if isinstance(images, str | Path) else images)]
     chosen = choose_devices([device] if device else None)[0]
-    return predict_scans(trained, paths, Path(out), model, trust, chosen)
+    return predict_scans(trained, paths, Path(out), model, trust, chosen, format)

@@ -75,7 +75,7 @@ def run(
 
     Args:
         models: Rows such as `unet`, `net.py:Net`, `unet[width=8|16]` or `unet+fcn`; `all`; or a study file.
-        dataset: A named dataset, a CSV manifest, or an nnU-Net or MSD folder.
+        dataset: A named dataset, a CSV manifest, or a folder of images and labels.
         study: A study file. The other arguments override it.
         test_on: Other datasets to score the same fits on.
         split: `kfold` (the default), `site`, `source`, or a JSON file of folds.

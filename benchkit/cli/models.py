@@ -21,9 +21,10 @@ def predict(
     run: Annotated[Path, argument("A run's folder, or the folder above it to combine its folds.")],
     images: Annotated[list[Path], argument("Files, DICOM folders, or folders of either.")],
     out: Annotated[Path, option("DIR", "Where the masks and volumes.csv go.")],
+    format: Annotated[str, option("nifti|dicom-seg|rtstruct", "The last two need DICOM scans.")] = "nifti",
     model: shared.Plugin = None,
     trust: shared.Trust = False,
     device: Annotated[str | None, option("cpu|cuda:0", "Default: the first GPU, if there is one.")] = None,
 ) -> None:
     """Segment new scans with a trained run."""
-    print_frame(benchkit.predict(run, images, out, model=model, trust=trust, device=device), digits=2)
+    print_frame(benchkit.predict(run, images, out, format=format, model=model, trust=trust, device=device), digits=2)

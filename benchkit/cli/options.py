@@ -8,7 +8,7 @@ import typer
 
 from benchkit.common.errors import InputError
 
-DATASET_HELP = "A named dataset, a CSV manifest, or an nnU-Net or MSD folder."
+DATASET_HELP = "A named dataset, a CSV manifest, or a folder of images and labels."
 
 
 def option(metavar: str, text: str, *names: str, **more: Any) -> Any:

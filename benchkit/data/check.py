@@ -4,25 +4,37 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from benchkit.common.errors import InputError, raise_problems, some
-from benchkit.common.files import digest, file_digest, read_cached, write_json
+from benchkit.common.errors import InputError, counted, raise_problems, some
+from benchkit.common.files import digest, file_digest
 from benchkit.common.parallel import in_parallel
+from benchkit.common.progress import say
+from benchkit.common.records import Frozen, read_optional, write_record
 from benchkit.data.cohort.identity import ROUNDED_BY_A_SPREADSHEET, known, name_key
-from benchkit.data.dataset import About, Case, CaseFiles, Dataset, Listing
+from benchkit.data.dataset import RESAMPLED, About, Case, CaseFiles, Dataset, Listing
 from benchkit.data.formats import dicom
-from benchkit.data.formats.io import files_of
-from benchkit.data.formats.masks import pz_in_front, swap_problems
+from benchkit.data.formats.io import extension, files_of
 from benchkit.data.formats.pairing import folded
-from benchkit.data.labels import ZONES, LabelMap, fitting_map
+from benchkit.data.labels import ZONES, fitting_map
+from benchkit.data.plausibility import check_ignored, doubts, pz_ahead_mm, swap_problems, zone_doubts
 
-READER_VERSION = 1
+READER_VERSION = 2
 NO_PATIENT_IDS = "There are no patient ids, so each scan counts as a patient."
 
-Facts = dict[str, Any]
+
+class Facts(Frozen):
+    image: str
+    label: str
+    shape: tuple[int, ...]
+    spacing: tuple[float, ...]
+    values: tuple[int, ...]
+    named_zones: bool
+    remarks: list[str]  # repairs and doubts
+    gland_ml: float
+    pz_ahead_mm: float | None
+    dicom_patient: str
 
 
 def check(listing: Listing, about: About, cache: Path | None = None) -> Dataset:
@@ -38,31 +50,39 @@ def check(listing: Listing, about: About, cache: Path | None = None) -> Dataset:
         problems.append("no labelled case was found.")
 
     readable: list[tuple[CaseFiles, Facts]] = []
-    inspect = partial(_inspect, labels=listing.labels, cache=cache)
-    outcomes = in_parallel(inspect, listing.cases, f"Checking {about.name}")
-    for facts, files in zip(outcomes, listing.cases, strict=True):
+    listed = [replace(files, declared=listing.labels) for files in listing.cases]
+    for facts, files in zip(
+        in_parallel(partial(_inspect, cache=cache), listed, f"Checking {about.name}"), listed, strict=True
+    ):
         if isinstance(facts, InputError):
             problems.append(f"case {files.id}: {facts}")
         else:
             readable.append((files, facts))
 
-    labels = fitting_map(listing.labels, [facts["values"] for _, facts in readable])
+    filled = [facts for _, facts in readable if facts.values]
+    labels = fitting_map(
+        listing.labels, [f.values for f in filled], bool(filled) and all(f.named_zones for f in filled)
+    )
+    swapped = swap_problems([facts.pz_ahead_mm for facts in filled], labels)
+    remarks = {}
     for files, facts in readable:
         try:
-            labels.check(facts["values"], files.label)
+            labels.check(facts.values, files.label)
+            remarks[files.id] = facts.remarks + zone_doubts(
+                facts.values, None if swapped else facts.pz_ahead_mm, labels, files.label
+            )
         except InputError as error:
             problems.append(f"case {files.id}: {error}")
-    problems += swap_problems([facts["pz_in_front"] for _, facts in readable], labels)
-    if readable and not any(facts["gland_ml"] for _, facts in readable):
+    if readable and not any(facts.gland_ml for _, facts in readable):
         problems.append("every label is empty.")
-    raise_problems(f"Dataset {about.name}", problems)
+    raise_problems(f"Dataset {about.name}", problems + swapped)
 
     named = _with_patients(readable)
     cases = [
-        Case(files, labels, f["image"], f["label"], tuple(f["shape"]), tuple(f["spacing"]), f["gland_ml"])
+        Case(files, labels, f.image, f.label, f.shape, f.spacing, f.gland_ml)
         for files, (_, f) in zip(named, readable, strict=True)
     ]
-    notes = [*about.notes, *listing.notes, *_repair_notes(readable, about.public)]
+    notes = [*about.notes, *listing.notes, *_notes(remarks, about)]
     if listing.labels not in (None, labels):
         notes.append("Every mask is binary, so they are taken as glands and not as a zone.")
     if not any(files.patient for files in named):
@@ -73,19 +93,19 @@ def check(listing: Listing, about: About, cache: Path | None = None) -> Dataset:
     return Dataset(replace(about, notes=tuple(notes)), tuple(cases), labels, listing.channels)
 
 
-def _inspect(files: CaseFiles, labels: LabelMap | None, cache: Path | None) -> Facts | InputError:
+def _inspect(files: CaseFiles, cache: Path | None) -> Facts | InputError:
     try:
         if cache is None:
-            return _measure(files, labels)
-        record = cache / "cases" / f"{_bytes_key(files, labels)}.json"
-        if (facts := read_cached(record)) is None:
-            write_json(record, facts := _measure(files, labels))
+            return _measure(files)
+        record = cache / "cases" / f"{_bytes_key(files)}.json"
+        if (facts := read_optional(record, Facts)) is None:
+            write_record(record, facts := _measure(files))
         return facts
     except InputError as error:
         return error
 
 
-def _bytes_key(files: CaseFiles, labels: LabelMap | None) -> str:
+def _bytes_key(files: CaseFiles) -> str:
     """Hashing is much faster than decoding and, unlike a time stamp, never misses an edit."""
     try:
         paths = [*dict(files.image), files.label]
@@ -93,26 +113,27 @@ def _bytes_key(files: CaseFiles, labels: LabelMap | None) -> str:
     except OSError as error:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from error
     channels = [channel for _, channel in files.image]
-    return digest(READER_VERSION, contents, channels, files.align, files.erratum, str(labels))
+    return digest(READER_VERSION, contents, channels, files.align, files.erratum, str(files.declared))
 
 
-def _measure(files: CaseFiles, labels: LabelMap | None) -> Facts:
-    scan, mask, values, repairs = files.read()
-    if values and not mask.array.any():
-        raise InputError(f"{files.label} lies outside its scan. Is it the right file?")
-    classes = labels.apply(mask.array) if labels else mask.array
+def _measure(files: CaseFiles) -> Facts:
+    (scan, (mask, values, named_zones), repairs), labels = files.read(), files.declared
+    if labels and labels.ignored:
+        check_ignored(mask, labels, files.label)
+    classes = mask.with_array(labels.apply(mask.array)) if labels and labels.covers(values) else mask
     source = files.image[0][0]
-    return {
-        "image": scan.digest(),
-        "label": mask.digest(),
-        "shape": scan.shape,
-        "spacing": scan.spacing,
-        "values": values,
-        "repairs": repairs,
-        "gland_ml": int(np.count_nonzero(classes if labels and labels.covers(values) else mask.array)) * mask.voxel_ml,
-        "pz_in_front": pz_in_front(classes) if labels and labels.classes == ZONES else None,
-        "dicom_patient": dicom.patient_id(source) if source.is_dir() else "",
-    }
+    return Facts(
+        image=scan.digest(),
+        label=mask.digest(),
+        shape=scan.shape,
+        spacing=scan.spacing,
+        values=values,
+        named_zones=named_zones,
+        remarks=repairs + (doubts(classes, files.label) if values else ["its mask is empty"]),
+        gland_ml=int(np.count_nonzero(classes.array)) * mask.voxel_ml,
+        pz_ahead_mm=pz_ahead_mm(classes) if named_zones or (labels and labels.classes == ZONES) else None,
+        dicom_patient="" if extension(source) else dicom.patient_id(source),
+    )
 
 
 def _with_patients(readable: list[tuple[CaseFiles, Facts]]) -> list[CaseFiles]:
@@ -120,7 +141,7 @@ def _with_patients(readable: list[tuple[CaseFiles, Facts]]) -> list[CaseFiles]:
 
     A listed patient id wins, also for unlisted scans that share its DICOM PatientID.
     """
-    in_headers = ["" if facts["dicom_patient"] == "0" else known(facts["dicom_patient"]) for _, facts in readable]
+    in_headers = ["" if facts.dicom_patient == "0" else known(facts.dicom_patient) for _, facts in readable]
     cases = [replace(files, patient=known(files.patient), site=known(files.site)) for files, _ in readable]
     listed = {
         header: files.patient for files, header in zip(cases, in_headers, strict=True) if header and files.patient
@@ -136,9 +157,14 @@ def _with_patients(readable: list[tuple[CaseFiles, Facts]]) -> list[CaseFiles]:
     ]
 
 
-def _repair_notes(readable: list[tuple[CaseFiles, Facts]], public: bool) -> list[str]:
-    repaired = defaultdict(list)
-    for files, facts in readable:
-        for repair in facts["repairs"]:
-            repaired[repair].append(files.id)
-    return [f"{some(ids) if public else f'{len(ids)} cases'}: {repair}." for repair, ids in repaired.items()]
+def _notes(remarks: dict[str, list[str]], about: About) -> list[str]:
+    """What the board repeats. A private dataset's cases are named only here, with the details."""
+    cases, details = defaultdict(list), defaultdict(list)
+    for case, own in remarks.items():
+        for text, _, detail in (remark.partition(": ") for remark in own):
+            cases[text].append(case)
+            details[text].append(f"{case} ({detail})" if detail else case)
+    for text, named in details.items():
+        if text != RESAMPLED and (not about.public or named != cases[text]):
+            say(f"{about.name}: {some(named, 20)}: {text}.")
+    return [f"{some(ids) if about.public else counted(len(ids), 'case')}: {text}." for text, ids in cases.items()]

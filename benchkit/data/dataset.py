@@ -8,9 +8,11 @@ from benchkit.common.errors import InputError
 from benchkit.common.files import digest
 from benchkit.data.formats.align import on_grid
 from benchkit.data.formats.io import read_scan
-from benchkit.data.formats.masks import read_mask
+from benchkit.data.formats.masks import Mask, read_mask
 from benchkit.data.labels import LabelMap
 from benchkit.data.volume import Volume
+
+RESAMPLED = "label resampled to its scan's grid"
 
 
 @dataclass(frozen=True)
@@ -25,27 +27,30 @@ class CaseFiles:
     align: str | None = None
     erratum: tuple[int, int] | None = None  # a mask that holds only the first value should hold the second
     second_label: Path | None = None
+    declared: LabelMap | None = None  # what numbers a mask's named segments
 
-    def read(self) -> tuple[Volume, Volume, tuple[int, ...], list[str]]:
-        """The scan, its mask in the file's numbering, the mask's values, and what was done to it."""
+    def read(self) -> tuple[Volume, Mask, list[str]]:
+        """The scan, its mask on that grid, and what was done to them."""
         problems = []
         try:
             scan = read_scan(self.image)
         except InputError as error:
             problems.append(str(error))
         try:
-            mask, values = read_mask(self.label)
+            mask = read_mask(self.label, self.declared, lambda: read_scan(self.image) if problems else scan)
         except InputError as error:
             problems.append(str(error))
         if problems:
-            raise InputError(" ".join(problems))
-        mask, resampled = on_grid(mask, scan, self.label, self.align)
-        repairs = ["label resampled to its scan's grid"] if resampled else []
+            raise InputError(" ".join(dict.fromkeys(problems)))
+        volume, resampled = on_grid(mask.volume, scan, self.label, self.align)
+        repairs, values = [*scan.remarks, *volume.remarks], mask.values
+        if resampled and mask.volume.header != "certain":  # DICOM leaves empty frames out, which is no repair
+            repairs.append(RESAMPLED)
         if self.erratum and values == self.erratum[:1]:
             wrong, right = self.erratum
-            mask, values = mask.with_array((mask.array > 0).astype("uint8") * right), (right,)
+            volume, values = volume.with_array((volume.array > 0).astype("uint8") * right), (right,)
             repairs.append(f"label {wrong} corrected to {right} (known erratum)")
-        return scan, mask, values, repairs
+        return scan, Mask(volume, values, mask.named_zones), repairs
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,7 @@ class Case:
 
     def read(self) -> tuple[Volume, Volume]:
         """The scan, and its labels numbered by class."""
-        scan, mask, _, _ = self.files.read()
+        scan, (mask, _, _), _ = self.files.read()
         self._unchanged(scan, self.image_digest)
         self._unchanged(mask, self.label_digest)
         return scan, mask.with_array(self.labels.apply(mask.array))

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchkit.common.errors import InputError, unknown
+from benchkit.common.errors import InputError, some, unknown
 from benchkit.common.files import visible
+from benchkit.common.progress import say
 from benchkit.data.check import check
 from benchkit.data.dataset import About, Dataset, Listing
 from benchkit.data.formats.align import check_alignment
@@ -67,11 +68,19 @@ def list_cases(spec: str | Path, reading: Reading) -> tuple[Listing, About]:
         return listing, About(name, public=True, origin=origin, licence=source.licence, citation=source.citation)
     path = Path(spec).expanduser().absolute()
     tables = [entry for entry in visible(path) if entry.suffix.lower() == ".csv"] if path.is_dir() else [path]
-    if len(tables) == 1 and not (path / "imagesTr").is_dir():
+    if plain := decathlon.plain_folders(path):
+        if others := [table.name for table in tables if not manifest.is_one(table)]:
+            say(f"{some(others)} has no case, image and label columns, so no patient or site is read from it.")
+        tables = [table for table in tables if table.name not in others]
+        if len(tables) > 1:
+            raise InputError(f"{path} holds several manifests: {some(table.name for table in tables)}. Give one.")
+    if plain and not tables:
+        listing = decathlon.read_plain(path, plain, channels)
+    elif len(tables) == 1 and not (path / "imagesTr").is_dir():
         listing = manifest.read(tables[0], channels)
     else:
         listing = decathlon.read([path], channels)
         if not listing.name:
-            raise InputError(f"{path} is no dataset. Give a CSV manifest, or a folder with imagesTr and labelsTr.")
+            raise InputError(f"{path} is no dataset. Give a CSV manifest, or a folder with images and labels.")
     # A folder that happens to be called promise12 must not pass for the public dataset.
     return listing, About(f"{listing.name}-local" if listing.name.lower() in NAMES else listing.name)

@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -20,12 +20,16 @@ class Volume:
         affine: 4×4, from an (x, y, z) index to LPS millimetres.
         stored_axes: The file's axis behind each of x, y and z.
         stored_flips: Whether each was flipped.
+        header: `certain` where the format places each frame itself, and `disputed` where programs read it differently.
+        remarks: What the reader chose or repaired. Whatever follows a colon is not published.
     """
 
     array: np.ndarray
     affine: np.ndarray
     stored_axes: tuple[int, ...] = (0, 1, 2)
     stored_flips: tuple[bool, ...] = (False, False, False)
+    header: Literal["plain", "certain", "disputed"] = "plain"
+    remarks: tuple[str, ...] = ()
 
     @classmethod
     def from_stored(cls, array: np.ndarray, affine: np.ndarray) -> Self:
@@ -55,6 +59,10 @@ class Volume:
     @property
     def voxel_ml(self) -> float:
         return float(np.prod(self.spacing)) / 1000
+
+    @property
+    def has_default_header(self) -> bool:
+        return np.allclose(np.abs(self.stored()[1]), np.eye(4))
 
     def shares_grid(self, other: "Volume") -> bool:
         return self.shape == other.shape and np.allclose(self.affine, other.affine, atol=0.1)

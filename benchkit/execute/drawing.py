@@ -38,7 +38,7 @@ def draw_case(run: RunFolder, case_id: str, out: Path, spec: str | None, trust: 
             if name in stored.score_ids and (path := run.mask(stored.evaluation, case.id)).exists():
                 known.append(case.id)
                 if case_id in (name, case.id):
-                    (scan, reference), (prediction, _) = case.read(), read_mask(path)
+                    (scan, reference), prediction = case.read(), read_mask(path).volume
                     details = read_record(sidecar(path), PredictionRecord).details
                     figure = None
                     if run.job():

@@ -102,5 +102,8 @@ def _score(submission: Submission, cases: Sequence[Case]) -> tuple[dict[str, lis
     raise_problems(submission.name, [outcome for outcome in outcomes if isinstance(outcome, str)] + problems)
     if resampled := [mask.path.name for mask in masks if mask.resampled]:
         say(f"Resampled {counted(len(resampled), 'mask')} to the reference's grid: {some(resampled)}.")
+    for mask in masks:
+        for doubt in mask.doubts:
+            say(f"{mask.path.name}: {doubt}.")
     structures = structures_of(classes)
     return {case: [s for s in found if s.structure in structures] for case, (_, found) in scored.items()}, classes

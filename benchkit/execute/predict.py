@@ -4,16 +4,19 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchkit.common.errors import InputError, counted, raise_problems
+from benchkit.common.errors import InputError, counted, raise_problems, unknown
 from benchkit.common.parallel import in_parallel
 from benchkit.common.progress import bars, say
-from benchkit.data.formats.io import read_scan
+from benchkit.data.formats.dicom_writing import WRITERS, source_series
+from benchkit.data.formats.io import read_scan, write_volume
 from benchkit.data.formats.scans import Sources, list_scans
+from benchkit.data.plausibility import NO_GEOMETRY
 from benchkit.data.volume import Volume
 from benchkit.execute.trained import Trained, check_weights, trained_row
 from benchkit.plugins.row import Row
@@ -22,11 +25,17 @@ from benchkit.study.profiles import Task
 from benchkit.training.confidence import confidence
 from benchkit.training.prediction import Predictor, Segmentation, averaged, segment
 
+ENDINGS = {"nifti": ".nii.gz", "dicom-seg": ".seg.dcm", "rtstruct": ".rtstruct.dcm"}
+
 
 @dataclass(frozen=True)
 class Loaded:
     task: Task
     fits: list[tuple[Row, Predictor]]
+
+    @property
+    def label(self) -> str:
+        return "+".join(dict.fromkeys(row.label for row, _ in self.fits))
 
     def segment(self, scan: Volume) -> Segmentation:
         each = [segment(predictor, scan, self.task.classes, row.recipe) for row, predictor in self.fits]
@@ -67,29 +76,41 @@ def _refuse_clashing_modules(models: Sequence[Trained]) -> None:
 
 
 def predict_scans(
-    models: Sequence[Trained], images: Sequence[Path], out: Path, spec: str | None, trust: bool, device: str
+    models: Sequence[Trained], images: Sequence[Path], out: Path, spec: str | None, trust: bool, device: str, kind: str
 ) -> pd.DataFrame:
+    if kind not in ENDINGS:
+        raise unknown("format", kind, ENDINGS)
     task = Task.load(models[0].runs[0].model)
-    scans, folder = list_scans(images, task.in_channels), MaskFolder(out)
+    scans, folder = list_scans(images, task.in_channels), MaskFolder(out, ENDINGS[kind])
 
     def problem(item: tuple[str, Sources]) -> str:
         try:
+            if kind in WRITERS:
+                source_series(item[1][0][0])
             return folder.objection(item[0], read_scan(item[1]))
         except InputError as error:
             return str(error)
 
     raise_problems("Prediction", list(filter(None, in_parallel(problem, list(scans.items()), "Checking"))))
     with loaded(models, spec, trust, device) as model, bars() as progress:
-        label = "+".join(dict.fromkeys(row.label for row, _ in model.fits))
         together = f", by the mean of {len(model.fits)} runs" if len(model.fits) > 1 else ""
-        say(f"Segmenting {counted(len(scans), 'scan')} with {label}{together}")
+        say(f"Segmenting {counted(len(scans), 'scan')} with {model.label}{together}")
         tracked = progress.track(scans.items(), description="Segmenting")
-        return pd.concat([predict_scan(model, name, sources, folder) for name, sources in tracked], ignore_index=True)
+        return pd.concat(
+            [predict_scan(model, name, sources, folder, kind) for name, sources in tracked], ignore_index=True
+        )
 
 
-def predict_scan(model: Loaded, name: str, sources: Sources, folder: MaskFolder) -> pd.DataFrame:
+def predict_scan(model: Loaded, name: str, sources: Sources, folder: MaskFolder, kind: str = "nifti") -> pd.DataFrame:
     scan, structures = read_scan(sources), model.task.structures
     found = model.segment(scan)
+    for remark in (*scan.remarks, *([NO_GEOMETRY] if scan.has_default_header else [])):
+        say(f"{name}: {remark}.")
+    write = partial(write_volume, scan.with_array(found.labels))
+    if kind in WRITERS:
+        write = partial(
+            WRITERS[kind], scan.with_array(found.labels), structures, source_series(sources[0][0]), model.label
+        )
     millilitres = [np.count_nonzero(found.labels == value) * scan.voxel_ml for value in range(1, len(structures) + 1)]
     figures = {"gland_ml": sum(millilitres)} | {f"{s}_ml": ml for s, ml in zip(structures, millilitres, strict=True)}
-    return folder.add(name, scan, found.labels, figures | {"confidence": confidence(found, scan, structures)["gland"]})
+    return folder.add(name, scan, write, figures | {"confidence": confidence(found, scan, structures)["gland"]})

@@ -1,17 +1,15 @@
 """The folder that `predict` writes into, where it replaces only its own masks of the same scans."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from benchkit.common.csvs import read_csv, write_csv
 from benchkit.common.errors import InputError
 from benchkit.common.files import file_digest, safe_name
 from benchkit.common.records import Frozen, read_optional, write_record
-from benchkit.data.formats.io import write_volume
 from benchkit.data.volume import Volume
 from benchkit.store.records import Versioned
 
@@ -28,7 +26,8 @@ class MasksRecord(Versioned):
 
 
 class MaskFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, ending: str = ".nii.gz") -> None:
+        self._ending = ending
         self.path, self._table_file, self._record_file = path, path / "volumes.csv", path / ".benchkit-masks.json"
         self._table = self._earlier_table()
         self._written = dict((read_optional(self._record_file, MasksRecord) or MasksRecord()).masks)
@@ -45,10 +44,10 @@ class MaskFolder:
             return f"{path} is of another scan called {name}, and would be overwritten. Rename the scan."
         return ""
 
-    def add(self, name: str, scan: Volume, labels: np.ndarray, figures: Mapping[str, float]) -> pd.DataFrame:
+    def add(self, name: str, scan: Volume, write: Callable[[Path], None], figures: Mapping[str, float]) -> pd.DataFrame:
         """Returns the mask's line of `volumes.csv`."""
         path = self._mask(name)
-        write_volume(scan.with_array(labels), path)
+        write(path)
         self._written[path.name] = WrittenMask(scan=scan.digest(), sha256=file_digest(path))
         write_record(self._record_file, MasksRecord(masks=self._written))
         line = pd.DataFrame([{"case": name, "mask": path.name, **figures}]).round(3)
@@ -57,7 +56,7 @@ class MaskFolder:
         return line
 
     def _mask(self, name: str) -> Path:
-        return self.path / f"{safe_name(name)}.nii.gz"
+        return self.path / f"{safe_name(name)}{self._ending}"
 
     def _earlier_table(self) -> pd.DataFrame:
         if not self._table_file.exists():

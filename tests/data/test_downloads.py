@@ -3,6 +3,7 @@ import shutil
 import struct
 import tarfile
 import threading
+import time
 import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -25,13 +26,23 @@ class Handler(BaseHTTPRequestHandler):
         path = host.folder / (name if (host.folder / name).exists() else f"{name}.zip")
         if host.fault == "gone":
             return self.send_error(404)
+        host.agents.add(self.headers["User-Agent"])
+        if host.refusals:
+            self.send_response(host.refusals.pop())
+            self.send_header("Retry-After", "1")
+            return self.end_headers()
         start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if host.fault != "no ranges" else 0
         body = path.read_bytes()[start:]
         host.starts.append(start)
         self.send_response(206 if start else 200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        return self.wfile.write({"cut": body[:70_000], "corrupt": bytes(len(body))}.get(host.fault, body))
+        if host.fault == "drops" and len(host.starts) <= 10:
+            time.sleep(0.02)
+            return self.wfile.write(body[:20_000])
+        return self.wfile.write(
+            {"cut": body[: max(70_000 - start, 0)], "corrupt": bytes(len(body))}.get(host.fault, body)
+        )
 
     def log_message(self, *arguments):
         pass
@@ -48,6 +59,7 @@ def host(published, monkeypatch):
     """A server on loopback that stands in for every dataset's host."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.folder, server.fault, server.starts = published, None, []
+    server.refusals, server.agents = [], set()
     threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}/"
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -116,6 +128,23 @@ def test_a_broken_download_is_no_dataset(host, fault, message):
     assert not benchkit.datasets("data").set_index("dataset").loc["msd-prostate", "on_disk"]
     host.fault = None
     assert len(benchkit.fetch("msd-prostate", "data")) == 6
+
+
+def test_a_download_outlasts_throttling_and_ten_dropped_connections(host):
+    host.fault, host.refusals = "drops", [429, 503]
+    assert len(benchkit.fetch("promise12", "data")) == 6
+    assert (len(set(host.starts)), host.refusals) == (11, [])
+    assert [agent.partition("/")[0] for agent in host.agents] == ["benchkit"]
+
+
+def test_a_zip_that_python_cannot_unpack_is_named(tmp_path):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("scan", "x")
+    content = bytearray(buffer.getvalue())
+    struct.pack_into("<H", content, content.index(b"PK\1\2") + 10, 9)  # Deflate64
+    (tmp_path / "a.zip").write_bytes(content)
+    with pytest.raises(benchkit.InputError, match="Unpack it yourself"):
+        unpack(tmp_path / "a.zip", tmp_path / "out")
 
 
 def test_a_users_copy_is_only_read_packed_or_unpacked(host, published, tmp_path):

@@ -49,7 +49,9 @@ def test_another_orientation_scores_the_same_with_base_at_the_head(masks, orient
     assert_same(score(masks[0]), clean)
 
 
-@pytest.mark.parametrize("name", ["A_segmentation.MHA", "a_0000.nrrd", "a_pred.nii", "a-mask.nii.gz"])
+@pytest.mark.parametrize(
+    "name", ["A_segmentation.MHA", "a_0000.nrrd", "a_pred.nii", "a-mask.nii.gz", "a/a_trans.nii.gz", "a_t2w.nii"]
+)
 def test_usual_suffixes_and_formats_pair_and_litter_is_ignored(masks, tmp_path, name):
     clean = score(masks[0])
     for litter in ("._a.nii.gz", ".DS_Store", "dataset.json", "plans.json", "a.npz"):

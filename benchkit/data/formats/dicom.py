@@ -1,16 +1,30 @@
-"""DICOM series: found by content, ordered by position, and checked for gaps."""
+"""DICOM images: found by content, chosen from their study, ordered by position, and checked for gaps.
 
+pydicom reads the headers. SimpleITK decodes a series' pixels, since it has every codec and pydicom needs a plugin.
+"""
+
+import re
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pydicom
 import SimpleITK as sitk
 
 from benchkit.common.errors import InputError, some
 from benchkit.common.files import walk
 from benchkit.data.formats.itk import affine_of, check_size, open_header
 
-SERIES, DESCRIPTION, PATIENT = "0020|000e", "0008|103e", "0010|0020"
+Series = list[pydicom.FileDataset]
+
+SEGMENTATIONS = ("1.2.840.10008.5.1.4.1.1.66.4", "1.2.840.10008.5.1.4.1.1.66.7")
+STRUCTURE_SET = "1.2.840.10008.5.1.4.1.1.481.3"
+T2_NAME = re.compile(r"t2(?![* _-]*(star|map|\*))", re.IGNORECASE)
+OTHER_NAME = re.compile(r"t1|adc|dwi|diff|dce|dyn|trace|locali[sz]er|scout|survey|star|\*|map", re.IGNORECASE)
+T2_ECHO_MS, T2_REPETITION_MS = 60, 1000
+AXIAL_COSINE = 0.7
 
 
 def is_dicom(path: Path) -> bool:
@@ -20,61 +34,132 @@ def is_dicom(path: Path) -> bool:
         return path.suffix.lower() in (".dcm", ".ima") or file.read(132)[128:] == b"DICM"
 
 
-def dicom_files(folder: Path) -> list[Path]:
-    return [path for path in walk(folder) if is_dicom(path)]
+def dicom_files(path: Path) -> list[Path]:
+    return list(filter(is_dicom, walk(path) if path.is_dir() else [path]))
 
 
-def series_in(folder: Path) -> dict[str, list[sitk.ImageFileReader]]:
-    """The slice headers of each series below a folder."""
+@contextmanager
+def named_if_unreadable(path: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # pydicom and highdicom raise whatever a damaged element leads to
+        raise InputError(f"{path} is not readable as DICOM ({str(error)[:200]}). Is it truncated?") from error
+
+
+def header_of(path: Path) -> pydicom.FileDataset:
+    with named_if_unreadable(path):
+        header = pydicom.dcmread(path, defer_size="1 KB", force=True)
+        if "SOPClassUID" not in header:
+            raise ValueError("it has no SOP class")
+        return header
+
+
+def patient_id(path: Path) -> str:
+    first = next(filter(is_dicom, walk(path) if path.is_dir() else [path]), None)
+    return str(header_of(first).get("PatientID") or "") if first else ""
+
+
+def is_mask(header: pydicom.Dataset) -> bool:
+    return header.SOPClassUID in (*SEGMENTATIONS, STRUCTURE_SET)
+
+
+def series_in(path: Path) -> list[Series]:
+    """The image series, without the reports, presentation states, masks and localisers that lie among them."""
     series = defaultdict(list)
-    for path in dicom_files(folder):
-        header = _header(path)
-        series[tag(header, SERIES)].append(header)
-    return series
+    for header in map(header_of, dicom_files(path)):
+        is_placed = "ImageOrientationPatient" in header or "PerFrameFunctionalGroupsSequence" in header
+        if is_placed and not is_mask(header) and "LOCALIZER" not in (header.get("ImageType") or ()):
+            series[header.get("SeriesInstanceUID")].append(header)
+        elif "MR Image" in header.SOPClassUID.name and "PixelData" not in header:
+            raise InputError(f"{header.filename!s} is an image with no pixels. Is it truncated?")
+    return list(series.values())
 
 
-def tag(header: sitk.ImageFileReader, key: str) -> str:
-    return header.GetMetaData(key).strip(" \0") if header.HasMetaDataKey(key) else ""
+def is_axial_t2(series: Series) -> bool:
+    first = series[len(series) // 2]
+    with named_if_unreadable(str(first.filename)):
+        values = {element.keyword: element.value for element in first.iterall() if element.keyword in _JUDGED_BY}
+        orientation = np.array(values.get("ImageOrientationPatient", [0] * 6), float)
+        name = str(values.get("SeriesDescription") or values.get("ProtocolName") or "")
+        echo = float(values.get("EchoTime") or values.get("EffectiveEchoTime") or 0)
+        is_slow = echo >= T2_ECHO_MS and float(values.get("RepetitionTime") or 0) >= T2_REPETITION_MS
+        is_diffusion = "EP" in values.get("ScanningSequence", ()) or "DIFFUSION" in values.get("ImageType", ())
+    is_axial = abs(np.cross(orientation[:3], orientation[3:])[2]) > AXIAL_COSINE
+    return is_axial and not is_diffusion and not OTHER_NAME.search(name) and bool(T2_NAME.search(name) or is_slow)
 
 
-def patient_id(folder: Path) -> str:
-    first = next(filter(is_dicom, walk(folder)), None)
-    return tag(_header(first), PATIENT) if first else ""
+_JUDGED_BY = {
+    *("ImageOrientationPatient", "SeriesDescription", "ProtocolName", "EchoTime", "EffectiveEchoTime"),
+    *("RepetitionTime", "ScanningSequence", "ImageType"),
+}
 
 
-def read_series(folder: Path) -> tuple[np.ndarray, np.ndarray]:
-    """The array as (channel, k, j, i) and the LPS affine of the one series below a folder."""
-    series = series_in(folder)
-    if not series:
-        raise InputError(f"{folder} holds no DICOM files.")
+def chosen_series(path: Path) -> tuple[Series, str]:
+    """The only series, or a study's one axial T2, in the order of its slices. Also what to say of the choice."""
+    found, remark = series_in(path), ""
+    if not found:
+        raise InputError(f"{path} holds no DICOM image.")
+    if len(found) > 1:
+        candidates = list(filter(is_axial_t2, found))
+        if len(candidates) != 1 or len({str(series[0].get("PatientID")) for series in found}) > 1:
+            raise InputError(
+                f"{path} holds {len(found)} series, and not one patient's one axial T2: "
+                f"{some(map(_title, candidates if len(candidates) > 1 else found))}. Put it in a folder of its own."
+            )
+        found, remark = candidates, f"the axial T2 was taken from a study: {_title(candidates[0])}"
+    (series,) = found
     if len(series) > 1:
-        names = (f"'{tag(s[0], DESCRIPTION)}' ({len(s)} slices, {uid})" for uid, s in series.items())
-        raise InputError(
-            f"{folder} holds {len(series)} series: {some(names)}. Put the T2 series in a folder of its own."
-        )
-    (headers,) = series.values()
+        with named_if_unreadable(path):
+            normal = np.cross(*np.reshape(series[0].ImageOrientationPatient, (2, 3)).astype(float))
+            series.sort(key=lambda header: float(normal @ np.array(header.ImagePositionPatient, float)))
+    return series, remark
+
+
+def read_series(path: Path, series: Series) -> tuple[np.ndarray, np.ndarray]:
+    """The array as (channel, k, j, i), and the LPS affine."""
+    if len(series) == 1 and "PerFrameFunctionalGroupsSequence" in series[0]:
+        return _read_frames(series[0])
+    headers = [_reader(Path(str(header.filename))) for header in series]
     affine = affine_of(headers[0])
-    check_size(folder, [len(headers), *headers[0].GetSize()])
+    check_size(path, [len(headers), *headers[0].GetSize()])
     if any(
         header.GetSize() != headers[0].GetSize()
         or not np.allclose(affine_of(header)[:3, :2], affine[:3, :2], atol=1e-2)
         for header in headers
     ):
-        raise InputError(f"{folder}: the slices differ in size or orientation. Keep only the axial stack.")
+        raise InputError(f"{path}: the slices differ in size or orientation. Keep only the axial stack.")
     if len(headers) > 1:
-        normal = np.cross(affine[:3, 0], affine[:3, 1])
-        headers.sort(key=lambda header: float(normal @ header.GetOrigin()))
         positions = np.array([header.GetOrigin() for header in headers])
-        _check_even(folder, headers, np.linalg.norm(np.diff(positions, axis=0), axis=1))
+        _check_even(path, [Path(header.GetFileName()).name for header in headers], positions)
         affine[:3, 2] = (positions[-1] - positions[0]) / (len(headers) - 1)
-        affine[:3, 3] = positions[0]
     return np.concatenate([_pixels(header) for header in headers])[None], affine
 
 
-def _check_even(folder: Path, headers: list[sitk.ImageFileReader], steps: np.ndarray) -> None:
-    def around(step: int) -> str:
-        return " and ".join(Path(header.GetFileName()).name for header in headers[step : step + 2])
+def _read_frames(header: pydicom.FileDataset) -> tuple[np.ndarray, np.ndarray]:
+    import highdicom  # slow to import
 
+    path = Path(str(header.filename))
+    with named_if_unreadable(path):
+        check_size(path, [header.NumberOfFrames, header.Rows, header.Columns])
+        image = highdicom.imread(path)
+        if image.get_volume_geometry() is None:
+            raise InputError(f"{path}: its frames are unevenly spaced, so one is missing or doubled. Export it again.")
+        volume = image.get_volume(dtype=np.float32, apply_real_world_transform=False, apply_presentation_lut=False)
+    return volume.array[None], volume.affine[:, [2, 1, 0, 3]]
+
+
+def _title(series: Series) -> str:
+    first = series[0]
+    return f"'{first.get('SeriesDescription', '')}' ({len(series)} files, {first.get('SeriesInstanceUID')})"
+
+
+def _check_even(folder: Path, names: Sequence[str], positions: np.ndarray) -> None:
+    def around(step: int) -> str:
+        return " and ".join(names[step : step + 2])
+
+    steps = np.linalg.norm(np.diff(positions, axis=0), axis=1)
     if steps.min() < 1e-3:
         raise InputError(f"{folder}: {around(int(steps.argmin()))} lie at the same position. Remove one.")
     if steps.max() > 1.2 * steps.min():
@@ -84,7 +169,7 @@ def _check_even(folder: Path, headers: list[sitk.ImageFileReader], steps: np.nda
         )
 
 
-def _header(path: Path) -> sitk.ImageFileReader:
+def _reader(path: Path) -> sitk.ImageFileReader:
     try:
         return open_header(path, "GDCMImageIO")
     except RuntimeError as error:

@@ -2,21 +2,24 @@
 
 import re
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
+from nibabel.spatialimages import HeaderDataError
 
 from benchkit.common.atomic import atomic
 from benchkit.common.errors import InputError
-from benchkit.data.formats.dicom import dicom_files, read_series
-from benchkit.data.formats.itk import affine_of, open_header, to_itk
+from benchkit.data.formats.dicom import chosen_series, dicom_files, is_dicom, read_series
+from benchkit.data.formats.itk import MAX_SKEW, affine_of, open_header, skew, to_itk
 from benchkit.data.formats.nifti import read_nifti
+from benchkit.data.formats.padding import without_padding
 from benchkit.data.volume import Volume
 
 NIFTI = (".nii.gz", ".nii")
 ITK_READERS = {".mha": "MetaImageIO", ".mhd": "MetaImageIO", ".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO"}
-MAX_SKEW = 0.01  # cosine between two axes; rounding in headers stays far below it
+POSSIBLE_MM = (0.02, 30.0)
 HEADER_BYTES = 1 << 16
 
 
@@ -26,7 +29,7 @@ def extension(path: Path) -> str:
 
 
 def stem(path: Path) -> str:
-    return path.name[: len(path.name) - len(extension(path))]
+    return path.stem if path.suffix.lower() == ".dcm" else path.name[: len(path.name) - len(extension(path))]
 
 
 def files_of(path: Path) -> list[Path]:
@@ -51,28 +54,33 @@ def read_volume(path: Path) -> Volume:
     """A file or DICOM folder, with a leading channel axis and in the canonical orientation."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
+    remark, disputed = "", False
     try:
-        if path.is_dir():
-            array, affine = read_series(path)
+        if path.is_dir() or (not extension(path) and is_dicom(path)):
+            series, remark = chosen_series(path)
+            if path.is_file() and int(series[0].get("NumberOfFrames") or 1) == 1:
+                raise InputError(f"{path} is one slice. For a DICOM series, give its folder.")
+            array, affine = read_series(path, series)
         elif extension(path) in NIFTI:
-            array, affine = read_nifti(path)
+            array, affine, disputed = read_nifti(path)
         elif extension(path):
             array, affine = _read_with_itk(path)
         else:
-            raise InputError(f"{path} is not NIfTI, MetaImage or NRRD. For DICOM, give the series' folder.")
-    except (RuntimeError, OSError, EOFError, KeyError, ValueError, zlib.error) as error:
+            raise InputError(f"{path} is not NIfTI, MetaImage, NRRD or DICOM.")
+    except (RuntimeError, OSError, EOFError, KeyError, ValueError, OverflowError, HeaderDataError, zlib.error) as error:
         cause = str(error).strip().rpartition("\n")[2]
         raise InputError(f"{path} is truncated or damaged ({cause}). Copy or export it again.") from error
     if array.dtype.kind not in "biuf" or not array.size:
         raise InputError(f"{path} holds no plain numbers. Export it as a grey-level volume.")
-    return Volume.from_stored(array, _orthonormalised(path, affine))
+    volume = Volume.from_stored(array, _orthonormalised(path, affine))
+    return replace(volume, header="disputed" if disputed else "plain", remarks=(remark,) if remark else ())
 
 
 def read_scan(sources: list[tuple[Path, int]]) -> Volume:
     """A float32 scan from one (file, channel in that file) for each of its channels."""
     volumes = {path: read_volume(path) for path in dict(sources)}
     first = volumes[sources[0][0]]
-    channels = []
+    channels, remarks = [], first.remarks
     for path, channel in sources:
         volume = volumes[path]
         if channel >= len(volume.array):
@@ -82,10 +90,13 @@ def read_scan(sources: list[tuple[Path, int]]) -> Volume:
         values = volume.array[channel].astype(np.float32)
         if not np.isfinite(values).all():
             raise InputError(f"{path} holds NaN or infinite values. Replace them, or leave the case out.")
-        if values.min() == values.max():
-            raise InputError(f"{path} is constant: channel {channel + 1} is {values.min():g} everywhere.")
-        channels.append(values)
-    return first.with_array(np.stack(channels))
+        low, high = values.min(), values.max()
+        if low == high:
+            raise InputError(f"{path} is constant: channel {channel + 1} is {low:g} everywhere.")
+        if (cleaned := without_padding(values, low, high)) is not None:
+            remarks += ("padding of an extreme value was made black",)
+        channels.append(values if cleaned is None else cleaned)
+    return replace(first.with_array(np.stack(channels)), remarks=remarks)
 
 
 def write_volume(volume: Volume, path: Path) -> None:
@@ -122,11 +133,12 @@ def _orthonormalised(path: Path, affine: np.ndarray) -> np.ndarray:
     spacing = np.linalg.norm(affine[:3, :3], axis=0)
     if not np.isfinite(affine).all() or not spacing.all():
         raise InputError(f"{path} has a zero or undefined voxel spacing. Repair its header.")
-    direction = affine[:3, :3] / spacing
-    skew = np.abs(direction.T @ direction - np.eye(3)).max()
-    if skew > MAX_SKEW:
+    if spacing.min() < POSSIBLE_MM[0] or spacing.max() > POSSIBLE_MM[1]:
+        sizes = " × ".join(f"{step:.3g}" for step in spacing)
+        raise InputError(f"{path} has voxels of {sizes} mm, which no MRI has. Repair its header's spacing or unit.")
+    if skew(affine) > MAX_SKEW:
         raise InputError(f"{path} is sheared: its axes are not at right angles. Resample it to a plain grid.")
-    if skew > 1e-6:
-        left, _, right = np.linalg.svd(direction)
+    if skew(affine) > 1e-6:
+        left, _, right = np.linalg.svd(affine[:3, :3] / spacing)
         affine[:3, :3] = left @ right * spacing
     return affine

@@ -11,6 +11,7 @@ from benchkit.common.errors import InputError
 from benchkit.data.volume import Volume
 
 MAX_VOXELS = 2**30
+MAX_SKEW = 0.01  # rounding in headers stays far below it
 
 sitk.ProcessObject.SetGlobalWarningDisplay(False)
 
@@ -19,6 +20,13 @@ def check_size(path: Path, sizes: Iterable[int]) -> None:
     voxels = math.prod(int(size) for size in sizes)
     if voxels > MAX_VOXELS:
         raise InputError(f"{path} declares {voxels:,} voxels; the limit is 2^30. Is its header damaged?")
+
+
+def skew(affine: np.ndarray) -> float:
+    """The largest cosine between two axes."""
+    with np.errstate(all="ignore"):
+        direction = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
+        return float(np.abs(direction.T @ direction - np.eye(3)).max())
 
 
 def open_header(path: Path, image_io: str) -> sitk.ImageFileReader:

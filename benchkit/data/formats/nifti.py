@@ -13,17 +13,20 @@ import nibabel as nib
 import numpy as np
 
 from benchkit.common.errors import InputError
-from benchkit.data.formats.itk import check_size
+from benchkit.data.formats.itk import MAX_SKEW, check_size, skew
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 MILLIMETRES = {1: 1000.0, 3: 0.001}  # by the header's unit code: metres, microns
 SCANNER_COORDINATES = 1
+GZIP_MAGIC = b"\x1f\x8b"
 MAX_TRAILING_BYTES = 1 << 20
 
 
-def read_nifti(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """The array as (channel, k, j, i) and the LPS affine."""
-    with gzip.open(path) if path.name.lower().endswith(".gz") else path.open("rb") as file:
+def read_nifti(path: Path) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The array as (channel, k, j, i), the LPS affine, and whether the header holds another that programs use."""
+    with path.open("rb") as file:
+        is_packed = file.read(2) == GZIP_MAGIC  # whatever its name says
+    with gzip.open(path) if is_packed else path.open("rb") as file:
         start = file.read(nib.Nifti2Header.sizeof_hdr)
         kind = nib.Nifti2Header if nib.Nifti2Header.may_contain_header(start) else nib.Nifti1Header
         if not kind.may_contain_header(start):
@@ -43,21 +46,31 @@ def read_nifti(path: Path) -> tuple[np.ndarray, np.ndarray]:
     slope, intercept = header.get_slope_inter()
     if slope is not None and (slope, intercept) != (1, 0):
         array = array * np.float32(slope) + np.float32(intercept)
-    return array, _affine(header)
+    return array, *_affine(header)
 
 
-def _affine(header: nib.Nifti1Header) -> np.ndarray:
+def _affine(header: nib.Nifti1Header) -> tuple[np.ndarray, bool]:
     """Chooses between the header's two transforms as ITK does, so that ITK-written masks line up."""
-    has_qform, has_sform = header["qform_code"] > 0, header["sform_code"] > 0
+    has_qform, has_sform, sform = header["qform_code"] > 0, header["sform_code"] > 0, header.get_sform()
+    has_sform = has_sform and (not has_qform or skew(sform) <= MAX_SKEW)
+    disputed = False
     if has_sform and (header["sform_code"] == SCANNER_COORDINATES or not has_qform):
-        affine = RAS_TO_LPS @ header.get_sform()
+        affine = RAS_TO_LPS @ sform
     elif has_qform:
-        header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1  # the standard reads 0 as 1
-        qform, sform = header.get_qform(), header.get_sform()
+        qform = _qform(header)
         # The quaternion loses precision near a half turn, which is what LPS is in a RAS format.
         agree = has_sform and np.allclose(qform, sform, atol=1e-2)
-        affine = RAS_TO_LPS @ (sform if agree else qform)
+        affine, disputed = RAS_TO_LPS @ (sform if agree else qform), bool(has_sform and not agree)
     else:
         affine = np.diag([*(np.abs(step) or 1.0 for step in header["pixdim"][1:4]), 1.0])
     affine[:3] *= MILLIMETRES.get(int(header["xyzt_units"]) % 8, 1.0)
-    return affine
+    return affine, disputed
+
+
+def _qform(header: nib.Nifti1Header) -> np.ndarray:
+    header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1  # the standard reads 0 as 1
+    parts = [f"quatern_{part}" for part in "bcd"]
+    if 1 < (length := math.hypot(*(float(header[part]) for part in parts))) < 1.001:  # by rounding
+        for part in parts:
+            header[part] = header[part] / length
+    return header.get_qform()

@@ -6,22 +6,30 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from benchkit.common.errors import InputError
-from benchkit.common.files import safe_name, visible
+from benchkit.common.files import safe_name, visible, walk
 from benchkit.data.formats.dicom import is_dicom
 from benchkit.data.formats.io import extension, stem
 
 USUAL_SUFFIX = re.compile(
-    r"[_\-. ](segmentation|seg|mask|labels?|gt|truth|correctedlabels|pred(iction)?|ref(erence)?|0000)$", re.I
+    r"[_\-. ](segmentation|seg|mask|labels?|gt|truth|correctedlabels|pred(iction)?|ref(erence)?"
+    r"|trans|t2w?|rtstruct|0000)$",
+    re.IGNORECASE,
 )
 
 
 def volumes_in(folder: Path) -> list[Path]:
-    """The volume files and DICOM folders directly inside a folder."""
+    """The volume files and DICOM folders in a folder, and the files that have a folder of their name to themselves."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
-    return [
-        path for path in visible(folder) if (any(map(is_dicom, visible(path))) if path.is_dir() else extension(path))
-    ]
+    found = []
+    for path in visible(folder):
+        if not path.is_dir():
+            found += [path] if extension(path) or path.suffix.lower() == ".dcm" else []
+        elif any(map(is_dicom, walk(path))):
+            found.append(path)
+        else:  # as MONAI saves them
+            found += [file for file in visible(path) if extension(file) and file.name.startswith(path.name)]
+    return found
 
 
 def case_name(path: Path) -> str:

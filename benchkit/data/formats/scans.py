@@ -1,8 +1,9 @@
 """Naming the unlabelled scans in the files and folders that a user gives."""
 
+import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchkit.common.errors import InputError, some
@@ -51,13 +52,28 @@ def _expand(image: Path) -> list[tuple[str, Path]]:
     """A file, a DICOM series, or a folder of either, with a name for each scan."""
     if not image.is_dir():
         return [(stem(image), image)]
-    series = sorted({path.parent for path in dicom.dicom_files(image)})
-    found = [(_series_name(folder), folder) for folder in series]
-    if image not in series:
-        found += [(stem(path), path) for path in volumes_in(image) if extension(path)]
+    folders = sorted({path.parent for path in dicom.dicom_files(image)})
+    if image in folders:
+        return [(_series_name(image), image)]
+    found = [*_studies(folders, image), *((stem(path), path) for path in volumes_in(image) if extension(path))]
     if not found:
         raise InputError(f"{image} holds no scans.")
     return found
+
+
+def _studies(folders: list[Path], given: Path) -> Iterator[tuple[str, Path]]:
+    """Of a study that has a folder for each series, only the axial T2 is a scan."""
+    studies = defaultdict(list)
+    for folder in folders:
+        if series := dicom.series_in(folder):
+            studies[series[0][0].get("StudyInstanceUID") or folder].append((folder, series))
+    for parts in studies.values():
+        chosen = [folder for folder, series in parts if len(parts) == 1 or any(map(dicom.is_axial_t2, series))]
+        top = Path(os.path.commonpath([folder for folder, _ in parts]))
+        if not chosen:
+            raise InputError(f"{top} holds a study of {len(parts)} series, and no axial T2. Give the series' folder.")
+        is_its_own = len(chosen) == 1 and (top != given or len(studies) == 1)
+        yield from ((_series_name(top), top) if is_its_own else (_series_name(folder), folder) for folder in chosen)
 
 
 def _series_name(folder: Path) -> str:

@@ -49,6 +49,10 @@ def unpack(archive: Path, folder: Path) -> None:
                     shutil.copyfileobj(source, file)  # both formats stop at the size that they declared
     except (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error) as error:
         raise InputError(f"{archive} is damaged or cut short ({error}). Download it again.") from error
+    except (NotImplementedError, RuntimeError) as error:
+        raise InputError(
+            f"{archive} is encrypted, or packed in a way that Python cannot read. Unpack it yourself."
+        ) from error
 
 
 @contextmanager

@@ -37,7 +37,7 @@ def _tcia(name: str, checksum: str = "") -> Remote:
 PROMISE12_CREDIT = ("Research use, with citation", "Litjens et al. 2014, doi:10.1016/j.media.2013.12.002")
 NCI_CREDIT = ("CC BY 3.0", "NCI-ISBI 2013 Challenge, The Cancer Imaging Archive")
 PROSTATE158_CREDIT = ("None stated", "Adams et al. 2022, Prostate158, zenodo.org/records/6481141")
-NCI_SERIES = "https://services.cancerimagingarchive.net/nbia-api/services/v1/getImage?SeriesInstanceUID="
+NCI_SERIES = "https://nbia.cancerimagingarchive.net/nbia-api/services/v4/getImage?SeriesInstanceUID="
 NCI_LISTS = tuple(_tcia(f"ISBI-Prostate-Challenge-{p}.tcia") for p in ("Training", "LeaderBoard", "Testing"))
 NCI_LABELS = tuple(
     _tcia(f"NCI-ISBI-2013-Prostate-Challenge-{part}.zip", f"sha256:{checksum}")
@@ -64,7 +64,7 @@ SOURCES = {
         ),
         Source(
             "promise12-test",
-            "The challenge's 30 test scans; gland, if the archive has masks",
+            "The challenge's 30 test scans; gland",
             lambda roots, _: promise12.read(roots, training=False),
             (_zenodo(8026660, "test_data.zip", "md5:823ef560f4a54083348e58d67403e4bb"),),
             *PROMISE12_CREDIT,

@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass
 from http import HTTPStatus
+from importlib.metadata import version
 from pathlib import Path
 
 import requests
+from requests.adapters import HTTPAdapter, Retry
 
 from benchkit.common.errors import InputError
 from benchkit.common.files import file_digest
 from benchkit.common.progress import bars
 
-ATTEMPTS = 3
+FRUITLESS_ATTEMPTS = 3  # one that gets further than any before it does not count
 TIMEOUT_SECONDS = 30
 MAX_BYTES = 20 * 2**30
+# Until an answer starts, urllib3 backs off and honours Retry-After. What breaks after that is resumed here.
+RETRY = Retry(total=10, connect=1, backoff_factor=1, status_forcelist=(429, 500, 502, 503, 504), raise_on_status=False)
 
 
 @dataclass(frozen=True)
@@ -33,24 +37,41 @@ def download(remote: Remote, folder: Path) -> Path:
     if path.exists():
         return path
     folder.mkdir(parents=True, exist_ok=True)
-    for _ in range(ATTEMPTS):
-        try:
-            _continue(remote, part)
-        except requests.RequestException as error:
-            cause = str(error) if isinstance(error, requests.HTTPError) else type(error).__name__
-            continue
-        if not remote.checksum or remote.matches(part):
-            return part.replace(path)
-        part.unlink()
-        cause = "its checksum is wrong"
+    fruitless = furthest = 0
+    with _session() as session:
+        # Without a checksum each attempt starts afresh, so none can get further for good.
+        while fruitless < (FRUITLESS_ATTEMPTS if remote.checksum else 4 * FRUITLESS_ATTEMPTS):
+            try:
+                _continue(session, remote, part)
+            except requests.HTTPError as error:
+                raise InputError(f"{remote.name} could not be downloaded: {error}.") from error
+            except requests.RequestException as error:
+                if not part.exists():
+                    raise InputError(f"{remote.name} could not be downloaded: {type(error).__name__}.") from error
+                cause, size = type(error).__name__, part.stat().st_size
+                fruitless, furthest = 0 if size > furthest else fruitless + 1, max(size, furthest)
+                continue
+            if not remote.checksum or remote.matches(part):
+                return part.replace(path)
+            cause, fruitless, furthest = "its checksum is wrong", fruitless + 1, max(furthest, part.stat().st_size)
+            part.unlink()
     raise InputError(f"{remote.name} could not be downloaded: {cause}.")
 
 
-def _continue(remote: Remote, part: Path) -> None:
+def _session() -> requests.Session:
+    session = requests.Session()
+    # Zenodo limits clients that do not name themselves.
+    session.headers.update({"User-Agent": f"benchkit/{version('prostate-benchkit')}", "Accept-Encoding": "identity"})
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, HTTPAdapter(max_retries=RETRY))
+    return session
+
+
+def _continue(session: requests.Session, remote: Remote, part: Path) -> None:
     # Without a checksum, nothing would show that two parts came from different files.
     start = part.stat().st_size if part.exists() and remote.checksum else 0
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
-    with requests.get(remote.url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
+    headers = {"Range": f"bytes={start}-"} if start else {}
+    with session.get(remote.url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
         if start and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
             return
         response.raise_for_status()
@@ -59,7 +80,7 @@ def _continue(remote: Remote, part: Path) -> None:
         length = int(response.headers.get("Content-Length", 0))
         with part.open("ab" if start else "wb") as file, bars() as progress:
             task = progress.add_task(remote.name, total=start + length or None, completed=start)
-            for chunk in response.iter_content(1 << 16):
+            for chunk in response.iter_content(1 << 14):
                 if file.tell() + len(chunk) > remote.size:
                     part.unlink()
                     raise InputError(f"{remote.name} is larger than the {remote.size:,} bytes expected.")

@@ -40,6 +40,11 @@ def _label_map(labels: Any) -> LabelMap | None:
         raise InputError(f"not all of {some(named)} are known as the gland or a zone.")
     if {"pz", "tz"} <= structures:  # a region-based dataset also lists their union
         named = {name: numbers for name, numbers in named.items() if structure_named(name) != "gland"}
+    by_structure = {structure_named(name): numbers for name, numbers in named.items()}
+    for zone, other in (("pz", "tz"), ("tz", "pz")):  # or only the union and one zone
+        if set(map(str, by_structure.get(zone, [None]))) < set(map(str, by_structure.get("gland", []))):
+            rest = [n for n in by_structure.pop("gland") if str(n) not in map(str, by_structure[zone])]
+            named = {str(name): numbers for name, numbers in by_structure.items()} | {other: rest}
     return LabelMap.parse(",".join(f"{name}={'+'.join(map(str, n))}" for name, n in named.items()))
 
 

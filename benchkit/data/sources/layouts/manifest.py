@@ -5,11 +5,19 @@ from pathlib import Path
 
 from benchkit.data.dataset import CaseFiles, Listing
 from benchkit.data.sources.layouts.description import choose_channels, described, read_description
-from benchkit.data.sources.layouts.table import cell_path, read_table
+from benchkit.data.sources.layouts.table import NoHeader, cell_path, read_table
 
 REQUIRED = ("case", "image", "label")
 OPTIONAL = ("patient", "site")
 GENERIC_NAMES = ("cases", "manifest", "dataset", "data")
+
+
+def is_one(path: Path) -> bool:
+    try:
+        read_table(path, REQUIRED, ())
+    except NoHeader:
+        return False
+    return True
 
 
 def read(path: Path, channels: Sequence[str] | None = None) -> Listing:

@@ -25,6 +25,10 @@ MAX_BYTES = 50_000_000
 Row = dict[str, str]
 
 
+class NoHeader(InputError):
+    pass
+
+
 def cell_path(table: Path, cell: str) -> Path:
     return table.parent / Path(cell.replace("\\", "/")).expanduser()
 
@@ -46,7 +50,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str]) -> 
                     )
     except (UnicodeDecodeError, csv.Error) as error:
         raise InputError(f"{path} is not UTF-8 text. In Excel, save it as 'CSV UTF-8'.") from error
-    raise InputError(f"{path} has no header line with the columns {', '.join(required)}.")
+    raise NoHeader(f"{path} has no header line with the columns {', '.join(required)}.")
 
 
 def _plain(cell: str) -> str:
