@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import benchkit
-from benchkit.data.formats.io import read_scan, write_volume
+from benchkit.data.formats.io import read_scan
 from benchkit.data.formats.itk import to_itk
 from benchkit.data.formats.masks import read_mask
 from benchkit.data.opening import Reading, open_datasets
@@ -120,8 +120,8 @@ def write_folder(change=lambda scan, labels: (scan, labels), names=ZONES):
     """Four cases with no manifest, of which `odd` is changed."""
     for seed, case in enumerate(("a", "b", "c", "odd")):
         scan, labels = change(*make_case(SITES[0], seed)) if case == "odd" else make_case(SITES[0], seed)
-        write_volume(scan, Path(f"set/images/{case}_t2.nii.gz"))
-        write_volume(labels, Path(f"set/labels/{case}_seg.nii.gz"))
+        save(to_itk(scan), f"set/images/{case}_t2.nii.gz")
+        save(to_itk(labels), f"set/labels/{case}_seg.nii.gz")
     Path("set/dataset.json").write_text(json.dumps({"labels": names}))
     return "set"
 
@@ -168,14 +168,14 @@ def test_a_case_that_may_be_true_is_named_and_the_board_repeats_it_without_the_n
 
 
 def test_regions_and_an_ignore_label_of_nnunet():
-    def ignoring(slices):
-        return relabelled(lambda array: np.where(np.isin(np.arange(16), slices)[:, None, None], 3, array))
+    def ignoring(rows):
+        return relabelled(lambda array: np.where(np.isin(np.arange(80), rows)[:, None], 3, array))
 
     names = {"background": 0, "prostate": [1, 2], "TZ": [2], "ignore": 3}
     odd = open_datasets([write_folder(ignoring([0]), names)], Reading())[0].cases[-1]
     assert np.array_equal(odd.read()[1].array, make_case(SITES[0], 3)[1].array)
     with pytest.raises(benchkit.InputError, match=r"case odd: .*partly drawn"):
-        benchkit.check_data(write_folder(ignoring([8]), names))
+        benchkit.check_data(write_folder(ignoring([40]), names))
 
 
 @pytest.mark.parametrize("name", ["promise12", "msd-prostate", "nci-isbi", "prostatex"])

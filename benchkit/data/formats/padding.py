@@ -20,6 +20,8 @@ def without_padding(values: np.ndarray, low: float, high: float) -> np.ndarray |
         return None
     # A magnitude image has no negative signal. One that was already normalised has, but none so far out.
     is_padded_low = low < (-spread / 2 if darkest >= 0 else darkest - FAR * spread)
+    # The ringing of an interpolation is as far out, but in too few voxels to matter.
+    is_padded_low = is_padded_low and np.sqrt(np.mean(np.minimum(values - black, 0) ** 2)) > spread / FAR
     is_padded_high = high_is_common and high > brightest + FAR * spread
     if not is_padded_low and not is_padded_high:
         return None
