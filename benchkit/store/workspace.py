@@ -78,10 +78,12 @@ class Workspace:
 
     def run(self, model: str, train_set: str, fold: str, seed: int, key: str) -> RunFolder:
         name = f"fold{fold}" if fold.isdecimal() else safe_name(fold)
-        return RunFolder(self.root / "runs" / safe_name(model) / safe_name(train_set) / f"{name}-s{seed}-{key[:10]}")
+        return RunFolder(
+            self.root / "runs" / _model_folder(model) / safe_name(train_set) / f"{name}-s{seed}-{key[:10]}"
+        )
 
     def runs(self, model: str | None = None) -> list[RunFolder]:
-        pattern = f"runs/{'*' if model is None else safe_name(model)}/*/*/job.json"
+        pattern = f"runs/{'*' if model is None else _model_folder(model)}/*/*/job.json"
         return [RunFolder(path.parent) for path in sorted(self.root.glob(pattern))]
 
     def _is_ours(self, path: Path) -> bool:
@@ -92,6 +94,12 @@ class Workspace:
             is_used = folder.is_file() or {path.name for path in folder.glob("*")} - LEFT_BY_FORMAT_1
             if is_used and not _ignores_all(folder) and not _ignores_all(self.root):
                 raise InputError(f"{self.root} has a {folder.name} that is not benchkit's. Give another --workspace.")
+
+
+def _model_folder(model: str) -> str:
+    """An ensemble keeps its plus signs."""
+    parts = model.split("+")
+    return model if len(model) < 200 and all(part == safe_name(part) for part in parts) else safe_name(model)
 
 
 def _ignores_all(folder: Path) -> bool:

@@ -49,7 +49,7 @@ class Study:
         for name in values.keys() - known:
             raise unknown("study key", name, known)
         for name in ("models", "dataset"):
-            if name not in values:
+            if values.get(name, "") == "":
                 raise InputError(f"A study needs its {name}. Give --{name}, or a study file that has `{name}`.")
         values |= {name: as_list(values[name]) for name in LISTS if name in values}
         if not all(seed.isdecimal() for seed in as_list(values.get("seeds", 0)) or [""]):
@@ -83,7 +83,7 @@ class Study:
             return os.path.abspath(folder / Path(path).expanduser())  # noqa: PTH100 (resolving would follow links)
 
         def data(text: str) -> str:
-            is_path = "/" in text or Path(text).suffix or os.path.exists(absolute(text))  # noqa: PTH110
+            is_path = "/" in text or Path(text).suffix or (text and os.path.exists(absolute(text)))  # noqa: PTH110
             return absolute(text) if is_path and text.lower() not in (*datasets, *SPLITS) else text
 
         def plugin(target: str) -> str:

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,12 @@ from benchkit.data.formats.masks import read_mask
 from benchkit.data.sources.phantom import cached_phantom
 from benchkit.store.predictions import read_prediction
 from benchkit.study.rows import members
-from tests.helpers import TINY, fits, quick_run, write_level
+from tests.helpers import PLUGINS, fits, quick_run, write_level
 
 
 def test_an_ensemble_reuses_its_members_averages_them_predicts_and_replays():
-    narrow, wide = f"{TINY}[width=3]", f"{TINY}[largest_component=false]"
+    shutil.copy(PLUGINS, "tiny.py")
+    narrow, wide = "tiny.py:Tiny[width=3]", "tiny.py:Tiny[largest_component=false]"
     quick_run([narrow, wide], folds="0,1")
     trained = fits()
     result = quick_run([f"{wide}+{narrow}", f"{narrow}+{wide}"], folds="0,1")
@@ -27,7 +29,7 @@ def test_an_ensemble_reuses_its_members_averages_them_predicts_and_replays():
 
     *own, mask = sorted(
         Path().glob("*/runs/*/*/fold0*/predictions/*/phantom001.nii.gz"),
-        key=lambda p: "+" in p.parts[2] or "_" in p.parts[2],
+        key=lambda p: "+" in p.parts[2],
     )
     mean = np.mean([read_prediction(path).shares for path in own], axis=0)
     assert np.abs(read_prediction(mask).shares - mean).max() <= 0.5
@@ -44,7 +46,8 @@ def test_an_ensemble_reuses_its_members_averages_them_predicts_and_replays():
     pairs = pairs.pivot(index="case", columns="metric", values="value")
     rho = pairs["dsc"].corr(pairs["confidence"], method="spearman")
     assert f"| {whole.name.replace('_', chr(92) + '_')} | 6 | {rho:.3f} |" in Path("board/leaderboard.md").read_text()
-    pd.testing.assert_frame_equal(benchkit.run("board/study.toml", mlflow=False).scores, result.scores)
+    again = benchkit.run("board/study.toml", mlflow=False).scores
+    pd.testing.assert_frame_equal(again, result.scores)
     benchkit.rm("Tiny", yes=True, mlflow=False)
     assert set(benchkit.leaderboard().scores["model"]) == {whole.name}
     with pytest.raises(benchkit.InputError, match="gone or was trained again"):
