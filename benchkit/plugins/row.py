@@ -144,7 +144,7 @@ class Row:
 
     @cached_property
     def inference_changes(self) -> Options:
-        plain = Row.of(self.plugin, self.profile).inference
+        plain = Row.of(self.plugin, self.profile, choice=RecipeChoice(preset=self.choice.preset)).inference
         return {name.removeprefix(RECIPE): value for name, value in self.inference.items() if value != plain[name]}
 
     def shown(self, name: str) -> JsonValue:

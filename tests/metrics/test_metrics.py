@@ -104,4 +104,4 @@ def test_a_single_voxel_or_slice_has_only_a_whole():
 
 
 def test_boards_know_every_metric():
-    assert set(METRICS) == set(SHOWN_METRICS)
+    assert {*METRICS, "confidence"} == set(SHOWN_METRICS)
