@@ -21,6 +21,12 @@ from benchkit.tracking.mirror import Mirror
 def leaderboard(
     *sources: str | Path,
     out: str | Path | None = None,
+    trained_on: Names | None = None,
+    tested_on: Names | None = None,
+    split: Names | None = None,
+    folds: Names | None = None,
+    profile: Names | None = None,
+    budget: Names | None = None,
     models: Names | None = None,
     metrics: Names | None = None,
     structures: Names | None = None,
@@ -34,6 +40,12 @@ def leaderboard(
     Args:
         *sources: Workspaces and published boards. Default: the workspace.
         out: A folder to publish the board in.
+        trained_on: Only the fits on these datasets, as the board names them.
+        tested_on: Only the scores on these datasets.
+        split: Only these of `kfold`, `site`, `source` and `file`.
+        folds: Only these folds.
+        profile: Only the fits of these profiles.
+        budget: Only the fits with these numbers of training slices.
         models: Only these rows, in this order. A model's name takes its variants, if it has no plain row.
         metrics: Those of the main tables. Default: `dsc`, `rvd`, `sa`, `or`, `ur`, `ppv` and `sensitivity`.
         structures: Those to set side by side, such as `pz,tz`. Default: the gland, then its zones.
@@ -45,6 +57,8 @@ def leaderboard(
     if with_images and out is None:
         raise InputError("--with-images adds pictures to the page, so it needs --out.")
     view = View.of(as_list(models), as_list(metrics), as_list(structures), spread)
+    scope = {"trained-on": trained_on, "tested-on": tested_on, "split": split, "profile": profile, "budget": budget}
+    scope["folds"] = None if as_list(folds) == ["all"] else folds
     records, workspaces, notes = [], [], list(notes)
     for source in [Path(source) for source in sources] or [Workspace.at(None).root]:
         if (source / RECORD).exists() and not Workspace.at(source).exists():
@@ -54,7 +68,7 @@ def leaderboard(
         else:
             workspaces.append(Workspace.at(source).existing())
             records += board_records(workspaces[-1])
-    board = Board(records, focus, notes, view)
+    board = Board(records, focus, notes, view, {flag: as_list(values) for flag, values in scope.items()})
     if not board.tables:
         raise InputError("There are no results to rank yet. Runs made with --validate stay off the board.")
     if out is not None:

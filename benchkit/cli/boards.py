@@ -14,6 +14,12 @@ from benchkit.cli.output import finish, print_board, tell
 def leaderboard(
     sources: Annotated[list[Path] | None, argument("Workspaces and published boards.")] = None,
     out: Annotated[Path | None, option("DIR", "Write the page, tables, plots and per-case scores here.")] = None,
+    trained_on: Annotated[str | None, option("NAME,...", "Only the fits on these datasets.")] = None,
+    tested_on: Annotated[str | None, option("NAME,...", "Only the scores on these datasets.")] = None,
+    split: Annotated[str | None, option("kfold,site,...", "Only these splits.")] = None,
+    folds: Annotated[str | None, option("0,1", "Only these folds.")] = None,
+    profile: Annotated[str | None, option("cpu,full", "Only these profiles.")] = None,
+    budget: Annotated[str | None, option("SLICES,...", "Only these budgets.")] = None,
     models: Annotated[str | None, option("ROW,...", "Only these rows, in this order.")] = None,
     metrics: Annotated[str | None, option("dsc,rvd,...", "Default: the papers' seven.")] = None,
     structures: Annotated[str | None, option("gland,pz,tz", "Side by side. Default: the gland, then zones.")] = None,
@@ -28,6 +34,8 @@ def leaderboard(
     paths = [*(sources or []), *([workspace] if workspace else [])]
     if paths or out or not index:
         view = {"models": models, "metrics": metrics, "structures": structures, "spread": spread, "focus": focus}
+        view |= {"trained_on": trained_on, "tested_on": tested_on, "split": split, "folds": folds}
+        view |= {"profile": profile, "budget": budget}
         print_board(benchkit.leaderboard(*paths, out=out, with_images=with_images, notes=note or (), **view))
     if out:
         tell([f"Wrote {out / 'index.html'}, with its tables, plots and scores beside it."])

@@ -11,6 +11,7 @@ from benchkit.leaderboards.analysis.generalisation import generalisation, is_at_
 from benchkit.leaderboards.analysis.grouping import build_tables, newest_configs
 from benchkit.leaderboards.analysis.naming import with_distinct_datasets, with_distinct_models
 from benchkit.leaderboards.analysis.ranking import Ranking
+from benchkit.leaderboards.analysis.scope import Scope, within
 from benchkit.leaderboards.analysis.scores import fit_of, scores_frame
 from benchkit.leaderboards.analysis.tables import Table
 from benchkit.leaderboards.analysis.view import View
@@ -19,9 +20,15 @@ from benchkit.store.results import Record
 
 class Board:
     def __init__(
-        self, records: Iterable[Record], focus: str | None = None, notes: Sequence[str] = (), view: View | None = None
+        self,
+        records: Iterable[Record],
+        focus: str | None = None,
+        notes: Sequence[str] = (),
+        view: View | None = None,
+        scope: Scope | None = None,
     ) -> None:
-        chosen, self.view = (view or View()).chosen(newest_configs(with_distinct_models(records)))
+        current = newest_configs(with_distinct_models(records))  # first, so that no scope brings an old config back
+        chosen, self.view = (view or View()).chosen(within(scope or {}, current))
         self.records = with_distinct_datasets(chosen)
         _refuse_doubled_fits(self.records)
         self.focus, self.notes = focus, list(dict.fromkeys(notes))

@@ -179,3 +179,24 @@ def test_a_drop_on_another_dataset_is_of_the_same_fits():
 def test_one_fit_under_two_metric_versions_is_refused():
     with pytest.raises(benchkit.InputError, match="version 1 for gland, and version 2"):
         Board([record("a", around(0.8), conditions={"metrics_version": version}) for version in (1, 2)])
+
+
+def test_studies_that_share_a_workspace_have_a_board_each(cli):
+    records = [record("a", around(0.8), fold=fold) for fold in "01"]
+    records += [record("b", around(0.8), conditions={"budget": 7}), record("a", around(0.7), conditions={"test": AWAY})]
+    records += [record("a", around(0.7), fold="A", config="site", conditions={"split": "site"})]
+    records += [record("theirs", around(0.8), kind="external", conditions={"budget": 0, "profile": "external"})]
+    publish(Board(records), Path("all"))
+    flags = ["--tested-on", "home", "--split", "kfold", "--folds", "0", "--budget", "100", "--profile", "cpu"]
+    assert cli("leaderboard", "all", *flags, "--trained-on", "home", "--out", "one").status == 0
+    fits = benchkit.leaderboard("one").scores[["model", "test_set", "fold"]].drop_duplicates()
+    assert fits.to_numpy().tolist() == [["a", "home", "0"], ["theirs", "home", "0"]]
+    assert len(benchkit.leaderboard("all", folds="all", budget=[7, 100]).records) == len(records)
+    with pytest.raises(benchkit.InputError, match=r"--folds 1: these results have 0\."):
+        benchkit.leaderboard("all", tested_on="away", folds=1)
+
+
+def test_choosing_folds_brings_no_older_config_back():
+    older = [record("a", around(0.9), fold=fold, config="old") for fold in "01"]
+    others = [record("a", around(0.5), config="new", planned_at=1), record("b", around(0.5), fold="1")]
+    assert rows(Board(older + others, scope={"folds": ["1"]})) == [["b"]]
