@@ -59,13 +59,14 @@ def _contents(board: Board, folder: Path, overlays: Mapping[str, Sequence[Pictur
     scored = [
         entry for entry, record in zip(entries, board.records, strict=True) if len(record.scores) or not entry.cases
     ]
+    tables = latex_tables(parts)
     texts = {
         "index.html": page(board, parts, pictures),
         "leaderboard.md": markdown(board, parts),
-        "leaderboard.tex": latex(board, parts),
+        "leaderboard.tex": latex(parts, tables),
         "methods.tex": methods_latex(board),
         "references.bib": bibtex(board),
-        **{f"tables/{name}.tex": text for name, text in latex_tables(parts).items()},
+        **{f"tables/{name}.tex": text for name, text in tables.items()},
         "leaderboard.csv": csv_text(board.leaderboard),
         "scores.csv": csv_text(board.scores),
         "study.toml": study_text(replaying(scored), not_replayable(scored)),

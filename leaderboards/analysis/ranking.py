@@ -41,6 +41,11 @@ class Comparison:
         """p-values, corrected over all pairs."""
         return statistics.all_pairs(self.pairs.p)
 
+    @property
+    def verdicts(self) -> np.ndarray:
+        """1 where the row is shown to be higher than the column, -1 where it is shown to be lower, and else 0."""
+        return np.sign(self.pairs.mean) * (self.matrix < statistics.ALPHA)
+
     @cached_property
     def p_values(self) -> np.ndarray:
         """Against the reference, corrected for it against the rest."""
@@ -58,7 +63,7 @@ class Comparison:
     def rows(self) -> pd.DataFrame:
         """For a metric that is better when higher."""
         reference, means = self.names.index(self.reference), statistics.mean_of(self.scores, axis=1).mean(axis=1)
-        ranks = statistics.rank_interval(self.scores)
+        ranks = statistics.rank_interval(self.verdicts)
         difference, low, high = (
             np.where(np.arange(len(means)) == reference, 0, m[:, reference]) for m in self.pairs[:3]
         )

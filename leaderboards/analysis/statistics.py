@@ -10,7 +10,6 @@ import numpy as np
 import scipy  # only `special` is used: scipy.stats takes longer to import than a board takes to print
 
 ALPHA = 0.05
-RESAMPLES = 1999
 APPROXIMATE_UNDER = 30
 FEW_PATIENTS = 8
 SMALLEST_P, BISECTIONS = 1e-12, 20
@@ -127,15 +126,12 @@ def all_pairs(p_values: np.ndarray) -> np.ndarray:
     return matrix
 
 
-def rank_interval(scores: np.ndarray) -> np.ndarray:
-    """(series, 2): the central 95% of each series' rank, highest mean first. Every patient must have a score."""
-    random, patients = np.random.RandomState(0), scores.shape[2]  # a stream frozen by numpy, so that boards repeat
-    means = mean_of(scores, axis=1) @ random.multinomial(patients, np.full(patients, 1 / patients), RESAMPLES).T
-    luck = np.sqrt(seed_effect(scores).variance)[:, None] * random.standard_normal(means.shape)
-    means = (means / patients + luck).round(12)
-    best = np.quantile((means[:, None] < means).sum(axis=1) + 1, ALPHA / 2, axis=1, method="lower")
-    worst = np.quantile((means[:, None] <= means).sum(axis=1), 1 - ALPHA / 2, axis=1, method="higher")
-    return np.column_stack([best, worst]).astype(int)
+def rank_interval(verdicts: np.ndarray) -> np.ndarray:
+    """(series, 2): the ranks that the tests leave open, from a matrix of 1 for better, -1 for worse and else 0.
+
+    Resampling the ranks would give intervals that are far too narrow where series are close.
+    """
+    return np.column_stack([1 + (verdicts < 0).sum(axis=1), len(verdicts) - (verdicts > 0).sum(axis=1)])
 
 
 def _count(values: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from benchkit.common.plain import plain
 from benchkit.leaderboards.analysis.board import Board
@@ -31,16 +31,16 @@ def latex_tables(sections: Sequence[Section]) -> dict[str, str]:
     return {name: _table(name, *pair) for name, pair in zip(names, sheets, strict=True)}
 
 
-def latex(board: Board, sections: Sequence[Section]) -> str:
-    """Whole in itself."""
+def latex(sections: Sequence[Section], tables: Mapping[str, str]) -> str:
+    """A document that is whole in itself, from the sections' `latex_tables`."""
     blocks = [
         "\\documentclass{article}\n\\usepackage[a4paper,margin=20mm]{geometry}\n"
         "\\usepackage{booktabs,graphicx}\n\\begin{document}\\raggedright"
     ]
-    tables = iter(latex_tables(sections).values())
+    remaining = iter(tables.values())
     for section in sections:
         blocks += [rf"\section*{{{latex_text(section.title)}}}", latex_text(" ".join(section.notes))]
-        blocks += [*(next(tables).strip() for _ in (*section.sheets, *section.details)), r"\clearpage"]
+        blocks += [*(next(remaining).strip() for _ in (*section.sheets, *section.details)), r"\clearpage"]
     return "\n\n".join([*filter(None, blocks), r"\end{document}"]) + "\n"
 
 

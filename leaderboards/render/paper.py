@@ -121,7 +121,11 @@ def difference_cells(ranking: Ranking, structure: str, region: str) -> dict[str,
 def differences_sheet(ranking: Ranking, structure: str) -> Sheet:
     lines = list(difference_cells(ranking, structure, "whole").values())
     notes = comparison_notes(ranking.comparison(structure, "whole"))
-    notes += ["p is corrected for it against the rest."] if len(lines) > 1 else []
+    notes += (
+        ["p is corrected for it against the rest. A rank's interval has the ranks that the tests leave open."]
+        if len(lines) > 1
+        else []
+    )
     return sheet_of(f"Ranks by DSC: {structure_name(structure)}", lines, notes, f"{structure}-ranks")
 
 

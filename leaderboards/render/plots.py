@@ -15,7 +15,6 @@ from matplotlib.ticker import LogLocator, NullLocator
 
 from benchkit.common.plain import plain
 from benchkit.leaderboards.analysis.ranking import Ranking
-from benchkit.leaderboards.analysis.statistics import ALPHA
 from benchkit.leaderboards.analysis.tables import HEADLINE
 from benchkit.leaderboards.render.cells import Sheet
 from benchkit.leaderboards.render.contents import Section
@@ -97,7 +96,7 @@ def distributions(ranking: Ranking) -> Figure:
 
 def significance(ranking: Ranking) -> Figure:
     comparison = ranking.comparison(*HEADLINE[:2])
-    verdict = np.sign(comparison.pairs.mean) * (comparison.matrix < ALPHA)
+    verdict = comparison.verdicts
     axes = _labelled_rows(_wrapped(_numbered(comparison.names)), below=0.2)
     axes.pcolormesh(
         verdict, cmap=ListedColormap([PALE, GREY, DARK]), vmin=-1, vmax=1, edgecolors="white", linewidth=0.5

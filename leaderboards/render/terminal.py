@@ -56,13 +56,18 @@ def print_board(board: Board, console: Console) -> None:
         say(notes, "dim")
 
     for ranking in board.rankings:
-        sheets = paper_sheets(ranking, board.view)
+        sheets = [sheet for sheet in paper_sheets(ranking, board.view) if not _ranks_nothing(sheet)]
         sheets = sheets if board.view.spread else list(map(_with_first_spread, sheets))
         sheets += [sheet for sheet in (figures_sheet(ranking),) if sheet.rows]
         show(ranking.table.title, sheets, table_notes(ranking.table))
     if board.goes_away and (sheets := generalisation_sheets(board.generalisation)):
         show("Generalisation", [_turned(sheet) for sheet in sheets], [])
     say(board.notes, "dim")
+
+
+def _ranks_nothing(sheet: Sheet) -> bool:
+    """A row that stands alone is first, so its table is worth showing only for its seeds or its empty masks."""
+    return "Rank" in sheet.headings and len(sheet.rows) == 1 and not any(cell.value for cell in sheet.rows[0][2:])
 
 
 def _with_first_spread(sheet: Sheet) -> Sheet:

@@ -36,6 +36,12 @@ def test_each_structure_names_its_own_leader():
     assert text.count("intervals are approximate") == 1
 
 
+def test_a_lone_row_is_ranked_only_to_show_its_misses():
+    lone = record("a", around(0.9))
+    assert "Rank" not in printed(Board([lone]), 80)
+    assert "Missed" in printed(Board([type(lone)(lone.entry, lone.scores.assign(status="missed"))]), 80)
+
+
 def test_status_gives_folders_that_other_commands_take(cli, monkeypatch):
     case = quick_run(workspace="my runs").scores["case"][0]
     monkeypatch.setenv("COLUMNS", "30")

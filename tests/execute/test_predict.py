@@ -152,6 +152,13 @@ def test_numbered_files_are_channels_only_where_they_can_be(sites, numbers, mask
     assert len(list_scans([Path("scans")], channels=1)) == masks
 
 
+def test_files_in_a_subfolder_are_not_passed_over_silently(capsys):
+    for name in ("scans/a.nii.gz", "scans/more/b.nii.gz"):
+        save(phantom_images()[0], name)
+    assert list(list_scans([Path("scans")], channels=1)) == ["a"]
+    assert "scans/more are not taken" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("kind", ["png", "pdf", "svg", "jpg"])
 def test_show_replaces_only_its_own_picture(trained, kind):
     run = min(trained.iterdir())

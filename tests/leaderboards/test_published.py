@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from benchkit.leaderboards.render.contents import sections
-from benchkit.leaderboards.render.latex import latex
+from benchkit.leaderboards.render.latex import latex, latex_tables
 from benchkit.leaderboards.render.markdown import markdown
 from benchkit.leaderboards.stored import read_board
 from benchmarks.reproduction import BOARDS, CLAIM_BOARDS, claim_lines, promise12_board, site_lines
@@ -18,8 +18,8 @@ from tests.helpers import REPOSITORY, headline
 )
 def test_published_tables_rebuild_from_their_scores(folder):
     board = read_board(folder)
-    assert markdown(board, sections(board)) == (folder / "leaderboard.md").read_text()
-    assert latex(board, sections(board)) == (folder / "leaderboard.tex").read_text()
+    assert markdown(board, parts := sections(board)) == (folder / "leaderboard.md").read_text()
+    assert latex(parts, latex_tables(parts)) == (folder / "leaderboard.tex").read_text()
     stored = pd.read_csv(folder / "leaderboard.csv")
     numbers = ["mean", "sd", "median", "low", "high", "difference", "p"]
     pd.testing.assert_frame_equal(board.leaderboard[numbers], stored[numbers], atol=1e-9)

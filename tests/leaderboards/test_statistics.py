@@ -4,6 +4,7 @@ from scipy import stats
 
 from benchkit.leaderboards.analysis import statistics
 from benchkit.leaderboards.analysis.confidence import aurc
+from benchkit.leaderboards.analysis.ranking import Comparison
 from benchmarks import coverage
 from benchmarks.reproduction import CLAIM_BOARDS
 
@@ -77,12 +78,24 @@ def test_degenerate_samples():
     assert statistics.differences(*np.ones((2, 1, 2, 5))).p == [1]
 
 
+def ranks(scores):
+    names = [str(number) for number in range(len(scores))]
+    return Comparison(names, scores, [], None).rows[["rank_low", "rank_high"]].to_numpy()
+
+
 def test_rank_intervals():
     noise = np.random.default_rng(0).normal(0, 0.01, (3, 1, 30))
     values = noise - noise.mean(axis=2, keepdims=True) + np.reshape([0.9, 0.8, 0.8], (3, 1, 1))
-    assert statistics.rank_interval(values).tolist() == [[1, 1], [2, 3], [2, 3]]
+    assert ranks(values).tolist() == [[1, 1], [2, 3], [2, 3]]
     unsteady = values + np.reshape([[-0.2, 0.2], [0, 0], [0, 0]], (3, 2, 1))
-    assert statistics.rank_interval(unsteady)[0].tolist() == [1, 3]
+    assert ranks(unsteady)[0].tolist() == [1, 3]
+
+
+@pytest.mark.parametrize("patients", [3, 10])
+def test_rank_intervals_hold_the_true_ranks_of_close_models(patients):
+    random, true = np.random.default_rng(0), np.arange(1, 7)
+    trials = random.normal(0.9 - 0.001 * true[:, None, None], 0.02, (200, len(true), 1, patients))
+    assert np.mean([((low <= true) & (true <= high)).all() for low, high in (ranks(one).T for one in trials)]) >= 0.95
 
 
 def test_the_area_under_the_risk_coverage_curve():

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchkit.common.errors import InputError, some
+from benchkit.common.files import walk
 from benchkit.common.progress import say
 from benchkit.data.formats import dicom
 from benchkit.data.formats.io import extension, read_volume, stem
@@ -56,6 +57,10 @@ def _expand(image: Path) -> list[tuple[str, Path]]:
     if image in folders:
         return [(_series_name(image), image)]
     found = [*_studies(folders, image), *((stem(path), path) for path in volumes_in(image) if extension(path))]
+    taken = {path for _, path in found}
+    # They may as well be masks, so they are named and not searched.
+    if deeper := sorted({path.parent for path in walk(image) if extension(path) and path not in taken}):
+        say(f"The files in {some(deeper)} are not taken as scans. To segment them, give their own folder.")
     if not found:
         raise InputError(f"{image} holds no scans.")
     return found
