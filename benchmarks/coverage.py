@@ -1,6 +1,6 @@
 """In simulation from real per-case scores: how often intervals hold the truth, and equal models are called different.
 
-Each ranked row with at least 20 patients stands for a population, from which patients are drawn with replacement.
+Each cross-validated row of 20 patients or more stands for a population, from which patients are drawn with replacement.
 """
 
 import itertools
@@ -25,7 +25,7 @@ Interval = Callable[[np.ndarray], np.ndarray]
 
 def populations(sources: Sequence[Path], metric: str = "dsc") -> list[list[np.ndarray]]:
     """By table and structure, each row's scores."""
-    rankings = [ranking for source in sources for ranking in benchkit.leaderboard(source).rankings]
+    rankings = [ranking for ranking in benchkit.leaderboard(*sources).rankings if ranking.table.conditions.in_domain]
     found = [r.comparison(*view, metric).scores for r in rankings for view in r.views if view[1] == "whole"]
     return [list(statistics.mean_of(scores, axis=1)) for scores in found if scores.shape[2] >= 20]
 

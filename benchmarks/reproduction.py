@@ -1,155 +1,169 @@
-"""The figures of docs/reproduction.md, from the published boards or from the given boards and workspaces.
-
-Those that need masks are given only for workspaces.
-"""
+"""The claims of docs/reproduction.md with their verdicts, from the published boards or from the given sources."""
 
 import sys
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pandas as pd
 import typer
+from scipy import stats
 
 import benchkit
-from benchkit.data.formats.masks import read_mask
 from benchkit.leaderboards.analysis import statistics
 from benchkit.leaderboards.analysis.board import Board
 from benchkit.leaderboards.analysis.ranking import Ranking
 from benchkit.leaderboards.render.cells import p_value
-from benchkit.metrics.suite import score_case
-from benchkit.store.datasets import registered_cases
-from benchkit.store.entries import current_entries
-from benchkit.store.results import Conditions
-from benchkit.store.workspace import Workspace
 
 BOARDS = Path(__file__).parent.parent / "leaderboards/published"
-CLAIM_BOARDS = [BOARDS / f"promise12-{name}" for name in ("5fold", "fold0", "sites")]
+CLAIM_BOARDS = [BOARDS / name for name in ("promise12-5fold", "promise12-fold0", "promise12-sites", "msd-zones")]
+PROMISE12, ASPS13, MSD = ("promise12", "promise12"), ("promise12", "nci-isbi"), ("msd-prostate", "msd-prostate")
 NO_SEQUENCE = "cdanet (sequence=false)"
-CLAIMS = [
-    ("unet", "fcn", "whole"),
-    ("unet-1", "unet", "whole"),
-    ("resunet", "unet-1", "whole"),
-    ("raunet", "resunet", "whole"),
-    ("raunet", "unet", "whole"),
-    *(("cdanet", "raunet", region) for region in ("whole", "base", "mid", "apex")),
-    ("cdanet", NO_SEQUENCE, "whole"),
-    ("cdanet", "nnunet-style-2d", "whole"),
-    *((variant, "unet", "whole") for variant in ("unet-ag", "unet-aspp", "unet-gn", "mas-unet")),
-]
+MAS_PARTS = {"unet-ag": "Attention gates", "unet-aspp": "ASPP", "unet-gn": "Group norm", "mas-unet": "All three"}
 # The validation patients of PROMISE12's fold 0, on whom the defaults were chosen. Other folds test them.
 TUNED_ON = ["Case05", "Case12", "Case15", "Case16", "Case28", "Case33", "Case39", "Case45"]
 
 
-def from_zero(differences: pd.Series) -> statistics.Differences:
-    values = differences.to_numpy()[None, None]
-    return statistics.differences(values, np.zeros_like(values))
+class Claim(NamedTuple):
+    title: str
+    paper: str  # its own difference, in points
+    better: str
+    other: str
+    data: tuple[str, str] = PROMISE12  # trained on, and tested on
+    key: tuple[str, str, str] = ("gland", "whole", "dsc")
 
 
-def points(differences: pd.Series) -> str:
-    """A mean difference in DSC points, with its 95% interval."""
-    _, (low,), (high,), _ = from_zero(100 * differences)
-    return f"{100 * differences.mean():+.1f} [{low:+.1f}, {high:+.1f}]".replace("-", "−")
+CLAIMS = [
+    Claim("U-Net beats FCN", "+7.7", "unet", "fcn"),
+    Claim("U-Net-1 beats U-Net", "+2.6", "unet-1", "unet"),
+    Claim("Residual blocks help", "+0.4", "resunet", "unet-1"),
+    Claim("Attention gates help", "+0.8", "raunet", "resunet"),
+    Claim("The cascade helps", "+2.7", "cdanet", "raunet"),
+    Claim("It raises SA", "+4.7", "cdanet", "raunet", key=("gland", "whole", "sa")),
+    Claim("It helps at the base", "by eye", "cdanet", "raunet", key=("gland", "base", "dsc")),
+    Claim("It helps at the apex", "by eye", "cdanet", "raunet", key=("gland", "apex", "dsc")),
+    Claim("Sequence correlation helps", "no DSC", "cdanet", NO_SEQUENCE),
+    Claim("CDA-Net beats U-Net", "+6.5", "cdanet", "unet"),
+    Claim("CDA-Net beats nnU-Net itself", "+1.3", "cdanet", "nnunet"),
+    Claim("It beats `nnunet-style-2d`", "", "cdanet", "nnunet-style-2d"),
+    Claim("It beats `nnunet-style-3d`", "", "cdanet", "nnunet-style-3d"),
+    Claim("Residual blocks help on ASPS13", "+5.5", "resunet", "unet-1", ASPS13),
+    Claim("Attention gates help on ASPS13", "+1.6", "raunet", "resunet", ASPS13),
+    Claim("The cascade helps on ASPS13", "+0.6", "cdanet", "raunet", ASPS13),
+    *(Claim(f"{part}, on PROMISE12's gland", "", model, "unet") for model, part in MAS_PARTS.items()),
+    *(
+        Claim(
+            f"{part}, on MSD's {zone.upper()}", "", f"{model} (batch=4)", "unet (batch=4)", MSD, (zone, "whole", "dsc")
+        )
+        for zone in ("pz", "tz")
+        for model, part in MAS_PARTS.items()
+    ),
+    *(
+        Claim(
+            f"All three, in {zone.upper()} {name}",
+            "",
+            "mas-unet (batch=4)",
+            "unet (batch=4)",
+            MSD,
+            (zone, "whole", key),
+        )
+        for zone in ("pz", "tz")
+        for key, name in (("ppv", "PPV"), ("sensitivity", "sensitivity"))
+    ),
+]
 
 
-def is_promise12(conditions: Conditions) -> bool:
-    return conditions.in_domain and conditions.train.name.startswith("promise12")
-
-
-def promise12_board(sources: Sequence[Path]) -> Board:
-    board = Board(record for record in benchkit.leaderboard(*sources).records if is_promise12(record.entry.conditions))
-    settings = {(own.train.digest, own.profile, own.budget) for own in (table.conditions for table in board.tables)}
-    if len(settings) != 1:
-        sys.exit(f"The sources must hold one copy of promise12 at one profile and budget, not {len(settings)}.")
+def claim_board(sources: Sequence[Path]) -> Board:
+    board = benchkit.leaderboard(*sources)
+    if len({(table.conditions.profile, table.conditions.budget) for table in board.tables}) > 1:
+        sys.exit("The sources must hold one profile and budget. Choose them with `benchkit leaderboard --out`.")
     return board
 
 
-def widest(board: Board, split: str, *models: str) -> Ranking | None:
-    """The table that ranks all these models on the most patients."""
+def row_of(ranking: Ranking, model: str) -> str | None:
+    """nnU-Net is always run with options, and any other model must be the plain row."""
+    names = [row.name for row in ranking.table.ranked]
+    return next((name for name in names if name == model or (name.startswith("nnunet (") and model == "nnunet")), None)
+
+
+def widest(board: Board, data: tuple[str, str], *models: str, split: str = "kfold") -> Ranking | None:
+    """The table that ranks all these models on the most folds."""
     found = [
         ranking
         for ranking in board.rankings
-        if ranking.table.conditions.split == split and set(models) <= {row.name for row in ranking.table.ranked}
+        if ((own := ranking.table.conditions).train.name, own.test.name, own.split) == (*data, split)
+        and all(row_of(ranking, model) for model in models)
     ]
-    return max(found, key=lambda ranking: len(ranking.table.patients), default=None)
+    return max(found, key=lambda ranking: len(ranking.table.folds), default=None)
 
 
-def claim_differences(board: Board) -> dict[str, pd.Series]:
-    differences = {}
-    for better, other, region in CLAIMS:
-        if ranking := widest(board, "kfold", better, other):
-            dsc = ranking.dsc("gland", region)
-            differences[f"{better} − {other}, {region}"] = dsc.loc[better] - dsc.loc[other]
-    for end in ("base", "apex"):
-        if (cascade := f"cdanet − raunet, {end}") in differences:
-            differences[f"{cascade} − mid"] = differences[cascade] - differences["cdanet − raunet, mid"]
-    return differences
+def in_points(mean: float, low: float, high: float) -> str:
+    return f"{100 * mean:+z.1f} [{100 * low:+z.1f}, {100 * high:+z.1f}]".replace("-", "−")
 
 
-def claim_lines(board: Board) -> Iterator[tuple[str, str]]:
-    """Each claim, and its cells: the difference, the patients who gain, p, and p corrected for all claims."""
-    differences = claim_differences(board)
-    p_values = np.concatenate([from_zero(values).p for values in differences.values()])
-    for (title, values), *both in zip(differences.items(), p_values, statistics.holm(p_values), strict=True):
-        yield (
-            title,
-            " | ".join([points(values), f"{(values > 0).sum()} of {len(values)}", *(p_value(p).text for p in both)]),
-        )
+def points(differences: pd.Series) -> str:
+    """A mean of paired differences, with its 95% interval."""
+    return in_points(differences.mean(), *stats.ttest_1samp(differences, 0).confidence_interval())
 
 
-def site_lines(board: Board) -> Iterator[tuple[str, str]]:
+def claim_lines(board: Board) -> Iterator[str]:
+    """Of the claims that the board can judge. Holm's correction is for all of them."""
+    judged = {}
+    for claim in CLAIMS:
+        if ranking := widest(board, claim.data, claim.better, claim.other):
+            compared = ranking.comparison(*claim.key)
+            pair = [compared.scores[[compared.names.index(row_of(ranking, one))]] for one in claim[2:4]]
+            gains = statistics.mean_of(pair[0], axis=1) > statistics.mean_of(pair[1], axis=1)
+            judged[claim] = np.ravel(statistics.differences(*pair)), f"{gains.sum()} of {gains.size}"
+    corrected = statistics.holm(np.array([found[-1] for found, _ in judged.values()]))
+    for (claim, ((mean, low, high, _), gains)), p in zip(judged.items(), corrected, strict=True):
+        verdict = "No difference shown" if p >= statistics.ALPHA else "**Confirmed**" if mean > 0 else "**Reversed**"
+        yield line(claim.title, claim.paper, in_points(mean, low, high), gains, p_value(p).text, verdict)
+
+
+def gland_dsc(ranking: Ranking) -> pd.DataFrame:
+    return ranking.dsc("gland", "whole")
+
+
+def transfer_lines(board: Board) -> Iterator[str]:
+    """The two sets have other patients, so the interval is Welch's."""
+    home, away = (widest(board, data, "cdanet") for data in (PROMISE12, ASPS13))
+    for model in gland_dsc(home).index.intersection(gland_dsc(away).index) if home and away else ():
+        before, after = gland_dsc(home).loc[model], gland_dsc(away).loc[model]
+        interval = stats.ttest_ind(after, before, equal_var=False).confidence_interval()
+        change = in_points(after.mean() - before.mean(), *interval)
+        yield line(f"`{model}`", f"{before.mean():.3f}", f"{after.mean():.3f}", change)
+
+
+def site_lines(board: Board) -> Iterator[str]:
     """What each patient loses when the model has not seen their centre."""
-    for model in (row.name for table in board.tables if table.conditions.split == "site" for row in table.ranked):
-        away, home = (widest(board, split, model) for split in ("site", "kfold"))
-        if away and home:
-            change = away.dsc("gland", "whole").loc[model] - home.dsc("gland", "whole").loc[model]
-            yield f"{model}, site left out − cross-validated", points(change.dropna())
+    if away := widest(board, PROMISE12, split="site"):
+        for model, dsc in gland_dsc(away).iterrows():
+            if home := widest(board, PROMISE12, model):
+                yield line(f"`{model}`", f"{dsc.mean():.3f}", points((dsc - gland_dsc(home).loc[model]).dropna()))
 
 
-def untuned_lines(board: Board) -> Iterator[tuple[str, str]]:
-    if ranking := widest(board, "kfold"):
-        dsc = ranking.dsc("gland", "whole")
-        others = dsc.drop(columns=TUNED_ON, errors="ignore")
-        for model in dsc.index:
-            yield f"{model}, all and untuned patients", f"{dsc.loc[model].mean():.3f} | {others.loc[model].mean():.3f}"
+def untuned_lines(board: Board) -> Iterator[str]:
+    if ranking := widest(board, PROMISE12):
+        for model, dsc in gland_dsc(ranking).iterrows():
+            yield line(f"`{model}`", f"{dsc.mean():.3f}", f"{dsc.drop(TUNED_ON, errors='ignore').mean():.3f}")
 
 
-def gland_slice_dsc(workspaces: Sequence[Workspace]) -> pd.DataFrame:
-    """By model and case, the DSC of the whole scan and of only the slices that hold reference gland."""
-    found = defaultdict(list)
-    for workspace in workspaces:
-        for stored in current_entries(workspace):
-            conditions = stored.entry.conditions
-            if is_promise12(conditions) and conditions.split == "kfold":
-                cases = registered_cases(workspace, conditions.test.digest)
-                for name in stored.scored():
-                    mask = read_mask(stored.run.mask(stored.evaluation, cases[name].id))[0].array
-                    reference = cases[name].read()[1]
-                    trimmed = mask * reference.array.any(axis=(1, 2), keepdims=True)
-                    scores = (score_case(m, reference.array, reference.spacing)[0] for m in (mask, trimmed))
-                    found[stored.entry.model, name].append([score.values["dsc"] for score in scores])
-    return pd.DataFrame({key: np.mean(fits, axis=0) for key, fits in found.items()}, index=["scan", "gland"]).T
-
-
-def gland_slice_lines(dsc: pd.DataFrame) -> Iterator[tuple[str, str]]:
-    models = list(dsc.index.unique(0))
-    for model in models:
-        own = dsc.loc[model]
-        yield f"{model}, gland slices − whole scan", f"{len(own)} | {points(own['gland'] - own['scan'])}"
-    for other in ("raunet", NO_SEQUENCE):
-        if {"cdanet", other} <= set(models):
-            yield f"cdanet − {other}, gland slices", points((dsc["gland"]["cdanet"] - dsc["gland"][other]).dropna())
+def line(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
 
 
 def main(sources: Annotated[list[Path] | None, typer.Argument()] = None) -> None:
-    board = promise12_board(sources or CLAIM_BOARDS)
-    lines = [*claim_lines(board), *site_lines(board), *untuned_lines(board)]
-    if workspaces := [workspace for workspace in map(Workspace.at, sources or ()) if workspace.exists()]:
-        lines += gland_slice_lines(gland_slice_dsc(workspaces))
-    for title, cells in lines:
-        print(f"| {title} | {cells} |")
+    board = claim_board(sources or CLAIM_BOARDS)
+    tables = {
+        "Claim, the paper's difference, ours, patients who gain, Holm's p, verdict": claim_lines,
+        "DSC on PROMISE12, on ASPS13, and the change": transfer_lines,
+        "DSC with each centre left out, and the change": site_lines,
+        "DSC on all patients, and without those who chose the defaults": untuned_lines,
+    }
+    for heading, lines in tables.items():
+        print(heading, *lines(board), "", sep="\n")
 
 
 if __name__ == "__main__":

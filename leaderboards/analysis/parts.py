@@ -1,16 +1,23 @@
-"""Which parts each row has, among those in which the rows of a table differ."""
+"""Which parts each row has, among those in which the variants of a design differ."""
 
 from pydantic import JsonValue
 
-from benchkit.leaderboards.analysis.tables import Table
+from benchkit.leaderboards.analysis.tables import Row, Table
 from benchkit.study.rows import typed
 
 NO_PARTS = ("learning_rate", "batch", "largest_component")  # the recipe's, which the marks show
 
 
-def parts_by_row(table: Table) -> dict[str, dict[str, JsonValue]]:
+def families(table: Table) -> list[list[Row]]:
+    """Rows that are variants of one design. Another design may well have a part that it has no option for."""
+    found: dict[object, list[Row]] = {}
+    for row in (row for row in table.ranked if row.entry.kind == "trained" and row.entry.options):
+        found.setdefault(row.entry.citation or tuple(row.entry.options), []).append(row)
+    return list(found.values())
+
+
+def parts_by_row(rows: list[Row]) -> dict[str, dict[str, JsonValue]]:
     """An option counts where two rows that have it disagree. Only those rows are given, with their marks as parts."""
-    rows = [row for row in table.ranked if row.entry.kind == "trained"]
     values: dict[str, set[str]] = {}
     for row in rows:
         for name, value in row.entry.options.items():

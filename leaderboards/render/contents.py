@@ -8,7 +8,7 @@ from benchkit.leaderboards.render.cells import Sheet
 from benchkit.leaderboards.render.details import detail_sheets, papers_sheet
 from benchkit.leaderboards.render.names import GENERALISATION, REFERENCE, table_names
 from benchkit.leaderboards.render.notes import table_notes
-from benchkit.leaderboards.render.paper import ablation_sheet, paper_sheets
+from benchkit.leaderboards.render.paper import ablation_sheets, paper_sheets
 from benchkit.leaderboards.render.transfer import generalisation_sheets, matrix_sheets
 
 
@@ -24,8 +24,8 @@ class Section(NamedTuple):
 def sections(board: Board) -> list[Section]:
     names, found = table_names(board.tables), []
     for ranking in board.rankings:
-        table, ablation = ranking.table, ablation_sheet(ranking, board.view)
-        sheets = paper_sheets(ranking, board.view) + ([ablation] if ablation else [])
+        table = ranking.table
+        sheets = paper_sheets(ranking, board.view) + ablation_sheets(ranking, board.view)
         notes = [*board.notes, *table_notes(table)]
         found.append(Section(table.title, names[table.id], sheets, detail_sheets(ranking), notes, ranking))
     if board.goes_away and (details := generalisation_sheets(lines := board.generalisation)):

@@ -81,7 +81,8 @@ def worst_sheet(ranking: Ranking) -> Sheet:
         ]
         for patient, mean in dsc.mean().nsmallest(WORST_CASES).items()
     ]
-    return Sheet("Worst cases", ["Patient", "Site", "Mean DSC", "Lowest", "by", "Highest", "by"], body, name="worst")
+    sheet = Sheet("Worst cases", ["Patient", "Site", "Mean DSC", "Lowest", "by", "Highest", "by"], body, name="worst")
+    return sheet if len(dsc) > 1 else sheet.columns(range(3))
 
 
 def detail_sheets(ranking: Ranking) -> list[Sheet]:

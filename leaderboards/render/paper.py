@@ -7,10 +7,11 @@ from pydantic import JsonValue
 
 from benchkit.common.errors import counted
 from benchkit.leaderboards.analysis.metrics import DISTANCES, METRICS, RANKED_BY
-from benchkit.leaderboards.analysis.parts import parts_by_row
+from benchkit.leaderboards.analysis.parts import families, parts_by_row
 from benchkit.leaderboards.analysis.ranking import Ranking
 from benchkit.leaderboards.analysis.view import View
 from benchkit.leaderboards.render.cells import BLANK, Cell, Sheet, number, p_value, sheet_of, span
+from benchkit.leaderboards.render.names import slug
 from benchkit.leaderboards.render.notes import comparison_notes, structure_name
 from benchkit.study.rows import typed
 
@@ -121,22 +122,30 @@ def difference_cells(ranking: Ranking, structure: str, region: str) -> dict[str,
 def differences_sheet(ranking: Ranking, structure: str) -> Sheet:
     lines = list(difference_cells(ranking, structure, "whole").values())
     notes = comparison_notes(ranking.comparison(structure, "whole"))
-    notes += (
-        ["p is corrected for it against the rest. A rank's interval has the ranks that the tests leave open."]
-        if len(lines) > 1
-        else []
-    )
+    if len(lines) > 1:
+        notes.append("p is corrected for it against the rest. A rank's interval is what the tests leave open.")
     return sheet_of(f"Ranks by DSC: {structure_name(structure)}", lines, notes, f"{structure}-ranks")
 
 
-def ablation_sheet(ranking: Ranking, view: View) -> Sheet | None:
-    parts, groups = parts_by_row(ranking.table), structure_groups(ranking, view)
-    if not parts or not groups:
-        return None
-    sheet = _metrics_sheet(ranking, view, groups[-1], view.metrics or (RANKED_BY,))
+def ablation_sheets(ranking: Ranking, view: View) -> list[Sheet]:
+    """Where there are several, each is called after its plainest row."""
+    groups = structure_groups(ranking, view)
+    found = {min(parts, key=len): parts for parts in map(parts_by_row, families(ranking.table)) if parts and groups}
+    sheets = {name: _ablation_sheet(ranking, view, groups[-1], found[name]) for name in sorted(found)}
+    for name, sheet in sheets.items() if len(sheets) > 1 else ():
+        sheet.title, sheet.name = f"{sheet.title}: {name} and its variants", f"{sheet.name}-{slug(name)}"
+    return list(sheets.values())
+
+
+def _ablation_sheet(
+    ranking: Ranking, view: View, structures: Sequence[str], parts: dict[str, dict[str, JsonValue]]
+) -> Sheet:
+    sheet = _metrics_sheet(ranking, view, structures, view.metrics or (RANKED_BY,))
     headings = [name.replace("_", " ") for name in next(iter(parts.values()))]
     rows = [[name, *map(_part, parts[name.text].values()), *rest] for name, *rest in sheet.rows if name.text in parts]
     above = ["", *[""] * len(headings), *sheet.groups[1:]] if sheet.groups else []
+    if len(rows) < len(sheet.rows):
+        sheet.notes.append("That best is of the whole ranking, so it may not be among these rows.")
     return Sheet("Ablation", ["Model", *headings, *sheet.headings[1:]], rows, sheet.notes, "ablation", above)
 
 

@@ -14,7 +14,7 @@ def awkward_board(tmp_path_factory):
             name,
             around(0.5 + 0.04 * n, len(NAMES), n),
             conditions=conditions,
-            citation=name,
+            citation="; ".join(NAMES),
             options={name: True, "deep": n > 3},
             **options,
         )

@@ -113,6 +113,13 @@ def test_an_ablation_shows_each_rows_parts():
     assert {row[0].text: (row[1].text == "✓", row[2].text == "✓") for row in sheet.rows} == parts
 
 
+def test_an_ablation_does_not_deny_another_design_a_part():
+    options = {"a": {"residual": False}, "a2": {"residual": True}, "b": {"depth": 1}, "b2": {"depth": 2}}
+    found = sheets(Board([record(name, around(0.8), options=own) for name, own in options.items()]))
+    assert found["ablation-a"].labels == ["Model", "residual", "DSC"]
+    assert [row[0].text for row in found["ablation-b"].rows] == ["b", "b2"]
+
+
 @pytest.mark.parametrize(
     ("choice", "message"),
     [

@@ -84,9 +84,9 @@ def test_every_control_works_by_keyboard(visit, awkward_board, width, scheme):
 
 
 def test_an_index_leads_to_each_board_and_follows_it(visit, awkward_board, tmp_path, cli):
-    benchkit.leaderboard(CLAIM_BOARDS[2], out=(second := awkward_board.with_name("sites")))
+    benchkit.leaderboard(CLAIM_BOARDS[1], out=(second := awkward_board.with_name("real")), models="cdanet,unet")
     assert cli("leaderboard", "--index", second.parent).status == 0
-    benchkit.leaderboard(CLAIM_BOARDS[2], out=second, models="unet")
+    benchkit.leaderboard(second, out=second, models="unet")
     page = visit(second.parent, 390)
     assert page.locator("section").last.locator("[data-label=Leader] span").all_text_contents() == ["unet"]
     assert page.evaluate(CUT_OFF) == []
@@ -94,6 +94,6 @@ def test_an_index_leads_to_each_board_and_follows_it(visit, awkward_board, tmp_p
     assert page.locator("td.name span").first.text_content() == NAMES[-1]
 
     second.with_name("index.html").write_text("my site")
-    benchkit.leaderboard(CLAIM_BOARDS[2], out=second)
+    benchkit.leaderboard(second, out=second)
     assert cli("leaderboard", "--index", second.parent).status == 2
     assert second.with_name("index.html").read_text() == "my site"
