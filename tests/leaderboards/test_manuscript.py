@@ -84,7 +84,7 @@ def test_by_default_the_seven_metrics_stand_with_zones_side_by_side():
 def test_one_command_gives_cda_nets_table(cli):
     ladder = ["unet-1", "resunet", "raunet", "cdanet"]
     options = ["--models", ",".join(ladder), "--metrics", "DSC,rvd,sa,ur,or", "--spread", "sd", "--out", "board"]
-    assert cli("leaderboard", CLAIM_BOARDS[1], *options).status == 0
+    assert cli("leaderboard", CLAIM_BOARDS[1], "--tested-on", "promise12", *options).status == 0
     board = read_board(Path("board"))
     sheet, scores = (
         sheets(board)["gland"],

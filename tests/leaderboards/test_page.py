@@ -84,7 +84,8 @@ def test_every_control_works_by_keyboard(visit, awkward_board, width, scheme):
 
 
 def test_an_index_leads_to_each_board_and_follows_it(visit, awkward_board, tmp_path, cli):
-    benchkit.leaderboard(CLAIM_BOARDS[1], out=(second := awkward_board.with_name("real")), models="cdanet,unet")
+    second = awkward_board.with_name("real")
+    benchkit.leaderboard(CLAIM_BOARDS[1], out=second, tested_on="promise12", models="cdanet,unet")
     assert cli("leaderboard", "--index", second.parent).status == 0
     benchkit.leaderboard(second, out=second, models="unet")
     page = visit(second.parent, 390)
