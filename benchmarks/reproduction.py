@@ -11,8 +11,10 @@ import typer
 from scipy import stats
 
 import benchkit
+from benchkit.data.labels import ZONES
 from benchkit.leaderboards.analysis import statistics
 from benchkit.leaderboards.analysis.board import Board
+from benchkit.leaderboards.analysis.metrics import METRICS
 from benchkit.leaderboards.analysis.ranking import Ranking
 from benchkit.leaderboards.render.cells import p_value
 
@@ -34,6 +36,11 @@ class Claim(NamedTuple):
     key: tuple[str, str, str] = ("gland", "whole", "dsc")
 
 
+def zone_claim(model: str, zone: str, metric: str) -> Claim:
+    title = f"{MAS_PARTS[model]}, in {zone.upper()} {METRICS[metric].heading}"
+    return Claim(title, "", f"{model} (batch=4)", "unet (batch=4)", MSD, (zone, "whole", metric))
+
+
 CLAIMS = [
     Claim("U-Net beats FCN", "+7.7", "unet", "fcn"),
     Claim("U-Net-1 beats U-Net", "+2.6", "unet-1", "unet"),
@@ -52,25 +59,8 @@ CLAIMS = [
     Claim("Attention gates help on ASPS13", "+1.6", "raunet", "resunet", ASPS13),
     Claim("The cascade helps on ASPS13", "+0.6", "cdanet", "raunet", ASPS13),
     *(Claim(f"{part}, on PROMISE12's gland", "", model, "unet") for model, part in MAS_PARTS.items()),
-    *(
-        Claim(
-            f"{part}, on MSD's {zone.upper()}", "", f"{model} (batch=4)", "unet (batch=4)", MSD, (zone, "whole", "dsc")
-        )
-        for zone in ("pz", "tz")
-        for model, part in MAS_PARTS.items()
-    ),
-    *(
-        Claim(
-            f"All three, in {zone.upper()} {name}",
-            "",
-            "mas-unet (batch=4)",
-            "unet (batch=4)",
-            MSD,
-            (zone, "whole", key),
-        )
-        for zone in ("pz", "tz")
-        for key, name in (("ppv", "PPV"), ("sensitivity", "sensitivity"))
-    ),
+    *(zone_claim(model, zone, "dsc") for zone in ZONES for model in MAS_PARTS),
+    *(zone_claim("mas-unet", zone, metric) for zone in ZONES for metric in ("ppv", "sensitivity")),
 ]
 
 
@@ -111,9 +101,10 @@ def claim_lines(board: Board) -> Iterator[str]:
     """Of the claims that the board can judge. Holm's correction is for all of them."""
     judged = {}
     for claim in CLAIMS:
-        if ranking := widest(board, claim.data, claim.better, claim.other):
+        models = claim.better, claim.other
+        if ranking := widest(board, claim.data, *models):
             compared = ranking.comparison(*claim.key)
-            pair = [compared.scores[[compared.names.index(row_of(ranking, one))]] for one in claim[2:4]]
+            pair = [compared.scores[[compared.names.index(row_of(ranking, one))]] for one in models]
             gains = statistics.mean_of(pair[0], axis=1) > statistics.mean_of(pair[1], axis=1)
             judged[claim] = np.ravel(statistics.differences(*pair)), f"{gains.sum()} of {gains.size}"
     corrected = statistics.holm(np.array([found[-1] for found, _ in judged.values()]))
