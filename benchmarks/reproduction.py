@@ -120,8 +120,11 @@ def gland_dsc(ranking: Ranking) -> pd.DataFrame:
 def transfer_lines(board: Board) -> Iterator[str]:
     """The two sets have other patients, so the interval is Welch's."""
     home, away = (widest(board, data, "cdanet") for data in (PROMISE12, ASPS13))
-    for model in gland_dsc(home).index.intersection(gland_dsc(away).index) if home and away else ():
-        before, after = gland_dsc(home).loc[model], gland_dsc(away).loc[model]
+    if not home or not away:
+        return
+    at_home, elsewhere = gland_dsc(home), gland_dsc(away)
+    for model in at_home.index.intersection(elsewhere.index):
+        before, after = at_home.loc[model], elsewhere.loc[model]
         interval = stats.ttest_ind(after, before, equal_var=False).confidence_interval()
         change = in_points(after.mean() - before.mean(), *interval)
         yield line(f"`{model}`", f"{before.mean():.3f}", f"{after.mean():.3f}", change)

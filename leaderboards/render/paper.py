@@ -130,11 +130,15 @@ def differences_sheet(ranking: Ranking, structure: str) -> Sheet:
 def ablation_sheets(ranking: Ranking, view: View) -> list[Sheet]:
     """Where there are several, each is called after its plainest row."""
     groups = structure_groups(ranking, view)
-    found = {min(parts, key=len): parts for parts in map(parts_by_row, families(ranking.table)) if parts and groups}
-    sheets = {name: _ablation_sheet(ranking, view, groups[-1], found[name]) for name in sorted(found)}
-    for name, sheet in sheets.items() if len(sheets) > 1 else ():
-        sheet.title, sheet.name = f"{sheet.title}: {name} and its variants", f"{sheet.name}-{slug(name)}"
-    return list(sheets.values())
+    if not groups:
+        return []
+    found = {min(parts, key=len): parts for parts in map(parts_by_row, families(ranking.table)) if parts}
+    sheets = []
+    for name in sorted(found):
+        sheets.append(sheet := _ablation_sheet(ranking, view, groups[-1], found[name]))
+        if len(found) > 1:
+            sheet.title, sheet.name = f"{sheet.title}: {name} and its variants", f"{sheet.name}-{slug(name)}"
+    return sheets
 
 
 def _ablation_sheet(
