@@ -1,5 +1,6 @@
 """What two easier protocols would add to a DSC. It needs the masks and weights of a five-fold run on PROMISE12."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import typer
 
+import benchkit
 from benchkit.data.cohort.overlap import find_duplicates
 from benchkit.data.dataset import Case
 from benchkit.data.formats.masks import read_mask
@@ -16,23 +18,25 @@ from benchkit.data.volume import Volume
 from benchkit.execute.launch import choose_devices
 from benchkit.execute.predict import loaded
 from benchkit.execute.trained import Trained
+from benchkit.leaderboards.analysis.board import Board
 from benchkit.metrics.suite import score_case
-from benchkit.store.entries import StoredEntry, current_entries
+from benchkit.store.entries import StoredEntry, current_entries, entry_name
 from benchkit.store.workspace import Workspace
-from benchmarks.reproduction import ASPS13, PROMISE12, line, points
+from benchkit.study.profiles import get_profile
+from benchmarks.reproduction import ASPS13, PROMISE12, line, points, widest
 
 
 def dsc(mask: np.ndarray, reference: Volume) -> float:
     return score_case(mask, reference.array, reference.spacing)[0].values["dsc"]
 
 
-def fits_of(workspace: Workspace, model: str, data: tuple[str, str]) -> list[StoredEntry]:
-    return [
-        stored
-        for stored in current_entries(workspace)
-        if (stored.entry.model, (own := stored.entry.conditions).train.name, own.test.name, own.split)
-        == (model, *data, "kfold")
-    ]
+def fits_of(workspace: Workspace, board: Board, model: str, data: tuple[str, str]) -> list[StoredEntry]:
+    """Those behind the board's row, and none of an older config or another budget."""
+    if not (ranking := widest(board, data, model)):
+        sys.exit(f"{model} has no five-fold scores on {data[1]} at this profile.")
+    row = next(row for row in ranking.table.ranked if row.name == model)
+    stored = {(entry_name(one.entry), one.entry.fold, one.entry.seed): one for one in current_entries(workspace)}
+    return [stored[entry_name(record.entry), record.entry.fold, record.entry.seed] for record in row.records]
 
 
 def added_by_gland_slices(fits: list[StoredEntry], cases: dict[str, Case]) -> pd.Series:
@@ -55,18 +59,19 @@ def shared_scores(fits: list[StoredEntry], copies: dict[str, Case]) -> Iterator[
                 yield name, name not in stored.score_ids, dsc(model.segment(scan).labels, reference)
 
 
-def main(workspace: Path, models: str = "cdanet,raunet,unet,slab-unet") -> None:
+def main(workspace: Path, models: str = "cdanet,raunet,unet,slab-unet", profile: str = "cpu") -> None:
     space = Workspace.at(workspace).existing()
+    board = benchkit.leaderboard(workspace, profile=profile, budget=get_profile(profile).budget)
     home, away = ({case.id: case for case in one.cases} for one in open_datasets(ASPS13, Reading(), space.cache))
     pairs = find_duplicates(list(away.values()), list(home.values()), space.cache)
     copies = {pair.case_b: away[pair.case_a] for pair in pairs}
     print(f"Added by gland slices alone; DSC on ASPS13 without and with its {len(copies)} shared scans;")
     print("and on those scans, what having trained on them adds")
     for model in models.split(","):
-        fits = fits_of(space, model, PROMISE12)
+        fits = fits_of(space, board, model, PROMISE12)
         shared = pd.DataFrame(shared_scores(fits, copies), columns=["case", "seen", "dsc"])
         by_seen = shared.pivot_table("dsc", "case", "seen")
-        scores = pd.concat(stored.record().scores for stored in fits_of(space, model, ASPS13))
+        scores = pd.concat(stored.record().scores for stored in fits_of(space, board, model, ASPS13))
         kept = scores.query("region == 'whole' and metric == 'dsc'").groupby("case", observed=True)["value"].mean()
         every = pd.concat([kept, shared.groupby("case")["dsc"].mean()])
         cells = (f"{kept.mean():.3f}", f"{every.mean():.3f}", points(by_seen[True] - by_seen[False]))

@@ -28,6 +28,7 @@ class Sheet:
     name: str = ""  # of its file, after its section's
     groups: list[str] = field(default_factory=list)  # a heading above each column's, which neighbours may share
     keys: int = 1  # the first columns, which say what a row is
+    ranks: bool = False  # whether its asides are of tests, and not the spreads of scores
 
     def is_text(self, column: int) -> bool:
         return all(row[column].value is None for row in self.rows)

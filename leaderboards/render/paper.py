@@ -124,7 +124,9 @@ def differences_sheet(ranking: Ranking, structure: str) -> Sheet:
     notes = comparison_notes(ranking.comparison(structure, "whole"))
     if len(lines) > 1:
         notes.append("p is corrected for it against the rest. A rank's interval is what the tests leave open.")
-    return sheet_of(f"Ranks by DSC: {structure_name(structure)}", lines, notes, f"{structure}-ranks")
+    sheet = sheet_of(f"Ranks by DSC: {structure_name(structure)}", lines, notes, f"{structure}-ranks")
+    sheet.ranks = True
+    return sheet
 
 
 def ablation_sheets(ranking: Ranking, view: View) -> list[Sheet]:

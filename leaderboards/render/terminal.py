@@ -67,12 +67,12 @@ def print_board(board: Board, console: Console) -> None:
 
 def _ranks_nothing(sheet: Sheet) -> bool:
     """A row that stands alone is first, so its table is worth showing only for its seeds or its empty masks."""
-    return "Rank" in sheet.headings and len(sheet.rows) == 1 and not any(cell.value for cell in sheet.rows[0][2:])
+    return sheet.ranks and len(sheet.rows) == 1 and not any(cell.value for cell in sheet.rows[0][2:])
 
 
 def _with_first_spread(sheet: Sheet) -> Sheet:
     """Only the first metric keeps its spread, so that a table fits on one screen."""
-    if "Rank" in sheet.headings:
+    if sheet.ranks:
         return sheet
     kept = sheet.keys + (sheet.spans[1][1] if sheet.groups else 1)
     return replace(sheet, rows=[[*row[:kept], *(cell._replace(aside="") for cell in row[kept:])] for row in sheet.rows])

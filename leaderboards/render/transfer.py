@@ -77,11 +77,13 @@ def generalisation_sheets(frame: pd.DataFrame) -> list[Sheet]:
     ):
         lines = lines.assign(place=lines.apply(place_name, axis=1))
         lines = lines.sort_values(["in_domain", "test_set", "site"], ascending=[False, True, True])
+        uneven = lines.groupby("place")["n"].nunique() > 1
         by_model: dict[str, dict[str, Cell]] = {}
         for model, own in lines.groupby("model", sort=False):
             cells = by_model[str(model)] = {"Model": Cell(str(model))}
             for line in own.itertuples():
-                cells[line.place] = number(line.dsc, ".3f")._replace(mark=SEEN if line.seen else "")
+                count = f"n = {line.n}" if uneven[line.place] else ""
+                cells[line.place] = number(line.dsc, ".3f")._replace(mark=SEEN if line.seen else "", aside=count)
                 if not (line.site or line.in_domain or math.isnan(line.drop)):
                     cells[f"Drop on {line.test_set}"] = number(line.drop, "+z.3f")
             if len(sites := own[own["site"] != ""]):

@@ -170,6 +170,14 @@ def test_a_drop_within_a_dataset_is_over_the_same_patients():
     assert "over the 2 patients" in generalisation_sheets(board.generalisation)[0].notes[-1]
 
 
+def test_generalisation_cells_count_their_patients_where_the_rows_differ():
+    home = [record("a", [0.9] * 4), record("a", [0.5] * 4, fold="1"), record("b", [0.9] * 4)]
+    away = [record(name, [0.8] * 4, conditions={"test": AWAY}) for name in "ab"]
+    (sheet,) = generalisation_sheets(Board(home + away).generalisation)
+    shown = {row[0].text: [cell.inline for cell in row[1:]] for row in sheet.only(["Model", "home", "away"]).rows}
+    assert shown == {"a": ["0.700† n = 8", "0.800†"], "b": ["0.900† n = 4", "0.800†"]}
+
+
 def test_a_drop_on_another_dataset_is_of_the_same_fits():
     home = [record("a", [dsc] * 4, fold=fold) for fold, dsc in (("0", 0.9), ("1", 0.5))]
     lines = Board([*home, record("a", [0.8] * 4, conditions={"test": AWAY})]).generalisation
