@@ -11,6 +11,7 @@ import typer
 
 import benchkit
 from benchkit.data.cohort.overlap import find_duplicates
+from benchkit.data.cohort.splits import FOLDS
 from benchkit.data.dataset import Case
 from benchkit.data.formats.masks import read_mask
 from benchkit.data.opening import Reading, open_datasets
@@ -32,7 +33,7 @@ def dsc(mask: np.ndarray, reference: Volume) -> float:
 
 def fits_of(workspace: Workspace, board: Board, model: str, data: tuple[str, str]) -> list[StoredEntry]:
     """Those behind the board's row, and none of an older config or another budget."""
-    if not (ranking := widest(board, data, model)):
+    if not (ranking := widest(board, data, model)) or len(ranking.table.folds) < FOLDS:
         sys.exit(f"{model} has no five-fold scores on {data[1]} at this profile.")
     row = next(row for row in ranking.table.ranked if row.name == model)
     stored = {(entry_name(one.entry), one.entry.fold, one.entry.seed): one for one in current_entries(workspace)}
